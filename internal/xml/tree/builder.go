@@ -1,0 +1,102 @@
+package tree
+
+// Small documents are cut from shared blocks, so that a batch of them costs a few allocations.
+const (
+	blockNodes = 2048
+	blockText  = 16 << 10
+)
+
+// Builder makes one document after another. Its zero value is ready, and it copies all text given to it.
+// It checks nothing: callers pass only characters that XML allows, and attributes before content.
+type Builder struct {
+	nodes []node
+	text  []byte
+	open  Node
+}
+
+// Begin starts a document, dropping any that was not finished.
+func (b *Builder) Begin() {
+	b.nodes = append(b.nodes[:0], node{name: noName, parent: None, from: 1, kind: Document})
+	b.text = b.text[:0]
+	b.open = Root
+}
+
+// Start opens an element.
+func (b *Builder) Start(name *Name) {
+	n := len(b.nodes)
+	b.nodes = append(b.nodes, node{name: name, parent: b.open, from: uint32(n + 1), kind: Element})
+	b.open = Node(n)
+}
+
+// End closes the innermost open element.
+func (b *Builder) End() {
+	at := &b.nodes[b.open]
+	at.to = uint32(len(b.nodes))
+	b.open = at.parent
+}
+
+// Declare adds a namespace declaration to the element just opened. The local name of prefix is the prefix.
+func (b *Builder) Declare(prefix *Name, space string) {
+	b.add(Namespace, prefix, space)
+	b.nodes[b.open].from++
+}
+
+// Attribute adds an attribute to the element just opened.
+func (b *Builder) Attribute(name *Name, value string) {
+	b.add(Attribute, name, value)
+	b.nodes[b.open].from++
+}
+
+// Text adds text, joining it to any just before it.
+func (b *Builder) Text(value string) {
+	if last := &b.nodes[len(b.nodes)-1]; last.kind == Text && last.parent == b.open {
+		b.text = append(b.text, value...)
+		last.to = uint32(len(b.text))
+	} else if value != "" {
+		b.add(Text, noName, value)
+	}
+}
+
+// Leaf adds an element that holds only text.
+func (b *Builder) Leaf(name *Name, value string) {
+	b.Start(name)
+	if value != "" {
+		b.add(Text, noName, value)
+	}
+	b.End()
+}
+
+// Comment adds a comment.
+func (b *Builder) Comment(value string) { b.add(Comment, noName, value) }
+
+// Instruction adds a processing instruction.
+func (b *Builder) Instruction(target *Name, value string) { b.add(Instruction, target, value) }
+
+func (b *Builder) add(kind Kind, name *Name, value string) {
+	from := len(b.text)
+	b.text = append(b.text, value...)
+	b.nodes = append(b.nodes, node{name: name, parent: b.open, from: uint32(from), to: uint32(len(b.text)), kind: kind})
+}
+
+// Finish returns the document, which the builder never touches again.
+func (b *Builder) Finish() *Doc {
+	b.nodes[Root].to = uint32(len(b.nodes))
+	doc := new(Doc)
+	doc.nodes, b.nodes = cut(b.nodes, blockNodes)
+	doc.text, b.text = cut(b.text, blockText)
+	return doc
+}
+
+// cut parts what is used from the room behind it, which it renews if another such document would not fit.
+func cut[T any](all []T, block int) (used, room []T) {
+	size := len(all)
+	switch {
+	case size > block/4:
+		room = nil
+	case cap(all) < 3*size:
+		room = make([]T, 0, block)
+	default:
+		room = all[size:]
+	}
+	return all[:size:size], room
+}

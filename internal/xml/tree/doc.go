@@ -1,0 +1,158 @@
+// Package tree holds XML documents as flat arrays of nodes, and reads and writes them.
+package tree
+
+import (
+	"strings"
+	"unsafe"
+)
+
+// Kind is the kind of a node.
+type Kind uint8
+
+// The kinds of node. Their numbers are part of the stored form of a document.
+const (
+	Document Kind = iota
+	Element
+	Namespace // a declaration: its local name is the prefix, its value the namespace
+	Attribute
+	Text
+	Comment
+	Instruction
+)
+
+// Node is a node's place in document order. An element is followed by its namespace declarations,
+// then its attributes, then its descendants.
+type Node int32
+
+const (
+	// None stands for a missing node.
+	None Node = -1
+	// Root is the document node.
+	Root Node = 0
+)
+
+type node struct {
+	name   *Name
+	parent Node
+	// In a document or element, the range of its descendants; in any other node, that of its text.
+	from, to uint32
+	kind     Kind
+}
+
+// Doc is an immutable document, safe to share between goroutines.
+// Strings taken from it point into its memory: clone those that are kept for long.
+type Doc struct {
+	nodes []node
+	text  []byte
+}
+
+// Len is the number of nodes.
+func (d *Doc) Len() int { return len(d.nodes) }
+
+// Size is the memory that the document holds, in bytes.
+func (d *Doc) Size() int { return len(d.nodes)*int(unsafe.Sizeof(node{})) + len(d.text) }
+
+// Kind returns the kind of n.
+func (d *Doc) Kind(n Node) Kind { return d.nodes[n].kind }
+
+// Name returns the name of n, which is empty but not nil for nodes without one.
+func (d *Doc) Name(n Node) *Name { return d.nodes[n].name }
+
+// Parent returns the parent of n, or None for Root.
+func (d *Doc) Parent(n Node) Node { return d.nodes[n].parent }
+
+// Content returns where the children of n begin. Its declarations and attributes lie between the two.
+func (d *Doc) Content(n Node) Node {
+	if at := &d.nodes[n]; at.kind <= Element {
+		return Node(at.from)
+	}
+	return n + 1
+}
+
+// End returns the first node after n and all that it contains. The children of n are
+//
+//	for c, end := d.Content(n), d.End(n); c < end; c = d.End(c)
+func (d *Doc) End(n Node) Node {
+	if at := &d.nodes[n]; at.kind <= Element {
+		return Node(at.to)
+	}
+	return n + 1
+}
+
+// Value returns the string value of n, as XPath defines it.
+func (d *Doc) Value(n Node) string {
+	at := &d.nodes[n]
+	switch {
+	case at.kind > Element:
+		return d.textOf(at)
+	case at.to == at.from+1 && d.nodes[at.from].kind == Text:
+		return d.textOf(&d.nodes[at.from])
+	}
+	var all strings.Builder
+	for i := at.from; i < at.to; i++ {
+		if d.nodes[i].kind == Text {
+			all.WriteString(d.textOf(&d.nodes[i]))
+		}
+	}
+	return all.String()
+}
+
+func (d *Doc) textOf(at *node) string {
+	text := d.text[at.from:at.to]
+	return unsafe.String(unsafe.SliceData(text), len(text))
+}
+
+// RootElement returns the first element of the document, or None.
+func (d *Doc) RootElement() Node {
+	for n := range d.Elements(Root) {
+		return n
+	}
+	return None
+}
+
+// Elements iterates over the child elements of n.
+func (d *Doc) Elements(n Node) func(yield func(Node) bool) {
+	return func(yield func(Node) bool) {
+		for c, end := d.Content(n), d.End(n); c < end; c = d.End(c) {
+			if d.nodes[c].kind == Element && !yield(c) {
+				return
+			}
+		}
+	}
+}
+
+// Attribute returns the value of an attribute of n.
+func (d *Doc) Attribute(n Node, space, local string) (string, bool) {
+	for a, end := n+1, d.Content(n); a < end; a++ {
+		if at := &d.nodes[a]; at.kind == Attribute && at.name.Local == local && at.name.Space == space {
+			return d.textOf(at), true
+		}
+	}
+	return "", false
+}
+
+// IsNil reports whether n is marked xsi:nil.
+func (d *Doc) IsNil(n Node) bool {
+	value, _ := d.Attribute(n, InstanceNamespace, "nil")
+	value = strings.TrimSpace(value)
+	return value == "true" || value == "1"
+}
+
+// Resolve returns the namespace that a prefix stands for at n. An element's own name binds its
+// prefix too, so documents built in code need no declarations.
+func (d *Doc) Resolve(n Node, prefix string) (string, bool) {
+	if prefix == "xml" {
+		return XMLNamespace, true
+	}
+	for ; n > Root; n = d.Parent(n) {
+		if at := &d.nodes[n]; at.kind == Element && at.name.Prefix == prefix {
+			return at.name.Space, true
+		}
+		for a, end := n+1, d.Content(n); a < end; a++ {
+			if at := &d.nodes[a]; at.kind == Namespace && at.name.Local == prefix {
+				return d.textOf(at), true
+			}
+		}
+	}
+	return "", prefix == ""
+}

@@ -1,0 +1,54 @@
+package tree
+
+import "unique"
+
+// Namespaces that XML itself and XML Schema reserve.
+const (
+	XMLNamespace      = "http://www.w3.org/XML/1998/namespace"
+	XMLNSNamespace    = "http://www.w3.org/2000/xmlns/"
+	InstanceNamespace = "http://www.w3.org/2001/XMLSchema-instance"
+)
+
+// Key identifies a namespace and local name in one word, so it compares and hashes like a pointer.
+// Keys that nothing refers to are collected: a stream of made-up names cannot grow the process.
+type Key = unique.Handle[[2]string]
+
+// KeyOf returns the key of an expanded name.
+func KeyOf(space, local string) Key { return unique.Make([2]string{space, local}) }
+
+// Name is the immutable name of an element, attribute, namespace declaration or instruction.
+type Name struct {
+	Space, Local, Prefix string
+
+	Key      Key // of Space and Local
+	LocalKey Key // of Local alone, for matching in any namespace
+}
+
+// NewName makes a name. It costs a few map lookups, so hot paths make theirs ahead or cache them.
+func NewName(space, local, prefix string) *Name {
+	key := KeyOf(space, local)
+	owned := key.Value()
+	return &Name{
+		Space: owned[0], Local: owned[1], Prefix: unique.Make(prefix).Value(),
+		Key: key, LocalKey: KeyOf("", local),
+	}
+}
+
+// Qualified is the name as written: prefix:local, or local.
+func (n *Name) Qualified() string {
+	if n.Prefix == "" {
+		return n.Local
+	}
+	return n.Prefix + ":" + n.Local
+}
+
+// MessageType is the name as BizTalk spells a message's type: namespace#local, or local.
+func (n *Name) MessageType() string {
+	if n.Space == "" {
+		return n.Local
+	}
+	return n.Space + "#" + n.Local
+}
+
+// noName names the nodes that have none, so that no caller tests for nil.
+var noName = NewName("", "", "")
