@@ -12,10 +12,18 @@ type Builder struct {
 	nodes []node
 	text  []byte
 	open  Node
+	// The sizes of the last document, by which a large successor is allocated in one go.
+	lastNodes, lastText int
 }
 
 // Begin starts a document, dropping any that was not finished.
 func (b *Builder) Begin() {
+	if b.nodes == nil {
+		b.nodes = make([]node, 0, min(b.lastNodes+b.lastNodes/8, 32*blockNodes))
+	}
+	if b.text == nil {
+		b.text = make([]byte, 0, min(b.lastText+b.lastText/8, 32*blockText))
+	}
 	b.nodes = append(b.nodes[:0], node{name: noName, parent: None, from: 1, kind: Document})
 	b.text = b.text[:0]
 	b.open = Root
@@ -41,9 +49,16 @@ func (b *Builder) Declare(prefix *Name, space string) {
 	b.nodes[b.open].from++
 }
 
-// Attribute adds an attribute to the element just opened.
+// Attribute adds an attribute to the element just opened, replacing any of that name.
 func (b *Builder) Attribute(name *Name, value string) {
 	b.add(Attribute, name, value)
+	last := len(b.nodes) - 1
+	for i := int(b.open) + 1; i < last; i++ {
+		if b.nodes[i].name.Key == name.Key && b.nodes[i].kind == Attribute {
+			b.nodes[i], b.nodes = b.nodes[last], b.nodes[:last]
+			return
+		}
+	}
 	b.nodes[b.open].from++
 }
 
@@ -78,9 +93,13 @@ func (b *Builder) add(kind Kind, name *Name, value string) {
 	b.nodes = append(b.nodes, node{name: name, parent: b.open, from: uint32(from), to: uint32(len(b.text)), kind: kind})
 }
 
+// Copy adds n and all that it contains. An element brings the declarations that it inherits.
+func (b *Builder) Copy(d *Doc, n Node) { d.Replay(n, b) }
+
 // Finish returns the document, which the builder never touches again.
 func (b *Builder) Finish() *Doc {
 	b.nodes[Root].to = uint32(len(b.nodes))
+	b.lastNodes, b.lastText = len(b.nodes), len(b.text)
 	doc := new(Doc)
 	doc.nodes, b.nodes = cut(b.nodes, blockNodes)
 	doc.text, b.text = cut(b.text, blockText)

@@ -42,8 +42,54 @@ type node struct {
 // Doc is an immutable document, safe to share between goroutines.
 // Strings taken from it point into its memory: clone those that are kept for long.
 type Doc struct {
-	nodes []node
-	text  []byte
+	nodes  []node
+	text   []byte
+	source *source
+}
+
+// source is what few documents know about the text that they were read from.
+type source struct {
+	lines   []int32
+	doctype *doctype
+}
+
+// Line returns the line on which n begins, or 0 unless the parser kept lines. An attribute has its element's.
+func (d *Doc) Line(n Node) int {
+	if d.source == nil || n < 0 || int(n) >= len(d.source.lines) {
+		return 0
+	}
+	return int(d.source.lines[n])
+}
+
+// IsID reports whether n is xml:id, or an attribute that the DOCTYPE declares to be an ID.
+func (d *Doc) IsID(n Node) bool {
+	at := &d.nodes[n]
+	if at.kind != Attribute {
+		return false
+	}
+	if d.source != nil && d.source.doctype != nil {
+		if d.source.doctype.types[[2]string{d.Name(at.parent).written, at.name.written}] == "ID" {
+			return true
+		}
+	}
+	return at.name.Local == "id" && at.name.Space == XMLNamespace
+}
+
+// Declarations iterates over the namespace declarations in scope at n, innermost element first.
+func (d *Doc) Declarations(n Node) func(yield func(Node) bool) {
+	return func(yield func(Node) bool) {
+		seen := map[Key]bool{}
+		for e := n; e > Root; e = d.Parent(e) {
+			for a, end := e+1, d.Content(e); a < end && d.nodes[a].kind == Namespace; a++ {
+				if prefix := d.nodes[a].name.Key; !seen[prefix] {
+					seen[prefix] = true
+					if !yield(a) {
+						return
+					}
+				}
+			}
+		}
+	}
 }
 
 // Len is the number of nodes.

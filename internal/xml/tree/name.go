@@ -22,24 +22,32 @@ type Name struct {
 
 	Key      Key // of Space and Local
 	LocalKey Key // of Local alone, for matching in any namespace
+
+	written string // qualified, and escaped if it is not a valid name
 }
 
 // NewName makes a name. It costs a few map lookups, so hot paths make theirs ahead or cache them.
+// A name in no namespace has no prefix.
 func NewName(space, local, prefix string) *Name {
 	key := KeyOf(space, local)
 	owned := key.Value()
-	return &Name{
-		Space: owned[0], Local: owned[1], Prefix: unique.Make(prefix).Value(),
-		Key: key, LocalKey: KeyOf("", local),
+	name := &Name{Space: owned[0], Local: owned[1], Key: key, LocalKey: key, written: EscapeName(owned[1])}
+	if space != "" {
+		name.LocalKey = KeyOf("", local)
 	}
+	if space == XMLNamespace {
+		prefix = "xml"
+	}
+	if prefix != "" && space != "" {
+		name.written = prefix + ":" + name.written
+		name.Prefix = name.written[:len(prefix)]
+	}
+	return name
 }
 
 // Qualified is the name as written: prefix:local, or local.
 func (n *Name) Qualified() string {
-	if n.Prefix == "" {
-		return n.Local
-	}
-	return n.Prefix + ":" + n.Local
+	return n.written
 }
 
 // MessageType is the name as BizTalk spells a message's type: namespace#local, or local.

@@ -1,0 +1,222 @@
+package tree
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"io"
+	"slices"
+
+	"trestle/internal/charset"
+)
+
+const windowSize = 64 << 10
+
+// window is the part of a stream that is in memory.
+type window struct {
+	reader io.Reader
+	buffer []byte
+	base   int64 // the offset of buffer in the whole text
+	err    error // what ended reading
+}
+
+// refill drops what has been read and brings more into view, ending before a '<'
+// so that tags and runs of text are always whole. It reports false at the end of the input.
+func (p *Parser) refill() (bool, error) {
+	w := p.window
+	if w == nil {
+		return false, nil
+	}
+	p.here()
+	had := len(p.src) - p.pos
+	if p.pos > 0 {
+		w.buffer = w.buffer[:copy(w.buffer, w.buffer[p.pos:])]
+		w.base += int64(p.pos)
+	}
+	p.src, p.pos, p.place.offset = view(w.buffer[:had]), 0, 0
+	for searched := had + 1; ; searched = max(searched, len(w.buffer)) {
+		if len(w.buffer) > MaxSize {
+			return false, p.tooLarge()
+		}
+		w.read()
+		if errors.Is(w.err, io.EOF) && !errors.Is(w.err, io.ErrUnexpectedEOF) {
+			p.src = view(w.buffer)
+			return len(p.src) > had, nil
+		}
+		if last := bytes.LastIndexByte(w.buffer[min(searched, len(w.buffer)):], '<'); last >= 0 {
+			p.src = view(w.buffer[:searched+last])
+			return true, nil
+		}
+		if w.err != nil {
+			return false, w.err
+		}
+	}
+}
+
+func (w *window) read() {
+	if w.err != nil {
+		return
+	}
+	if cap(w.buffer)-len(w.buffer) < windowSize/2 {
+		w.buffer = slices.Grow(w.buffer, max(windowSize, len(w.buffer)))
+	}
+	var n int
+	n, w.err = w.reader.Read(w.buffer[len(w.buffer):cap(w.buffer)])
+	w.buffer = w.buffer[:len(w.buffer)+n]
+}
+
+// Stream reads a document of any size, stopping at each start tag. The caller may Take that element
+// whole, or call Next again to descend into it. Text outside the elements taken is checked and dropped.
+type Stream struct {
+	p   Parser // its tree holds only the open elements, and the instructions before the next
+	err error
+
+	at     Node // the element stopped at, or None
+	before Node // the first of the instructions just before it
+	depth  int
+	offset int64
+	line   int
+
+	marks   []int // for each open element, how much text the tree held after its start tag
+	path    Doc
+	records Builder
+}
+
+// NewStream reads a document in any encoding.
+func NewStream(r io.Reader) *Stream {
+	buffered := bufio.NewReaderSize(r, headSize)
+	head, err := buffered.Peek(headSize)
+	s := NewTextStream(buffered)
+	switch name := Encoding(head); {
+	case err != nil && !errors.Is(err, io.EOF):
+		s.err = err
+	case name != utf8Name:
+		s.p.window.reader, s.err = charset.NewReader(buffered, name)
+	case bytes.HasPrefix(head, []byte(utf8Mark)):
+		_, s.err = buffered.Discard(len(utf8Mark))
+	}
+	return s
+}
+
+// NewTextStream reads a document that is already UTF-8, without a byte order mark, whatever it declares.
+func NewTextStream(r io.Reader) *Stream {
+	s := &Stream{at: None, marks: []int{0}}
+	s.p.reset("")
+	s.p.window = &window{reader: r}
+	return s
+}
+
+// Next moves to the next start tag. It returns false at the end of the document, or on a fault: see Err.
+func (s *Stream) Next() bool {
+	p := &s.p
+	s.at = None
+	s.prune()
+	for s.fill() {
+		rest := p.src[p.pos:]
+		isTag := len(rest) > 1 && rest[0] == '<'
+		starts := isTag && rest[1] != '/' && rest[1] != '!' && rest[1] != '?'
+		if starts {
+			s.offset, s.line, s.depth = s.position(), p.here().line, len(p.open)
+		}
+		nodes, text := len(p.out.nodes), len(p.out.text)
+		if s.err = p.token(); s.err != nil {
+			return false
+		}
+		switch {
+		case starts:
+			s.at, s.before = Node(nodes), p.out.contentOf(p.out.nodes[nodes].parent)
+			s.marks = append(s.marks[:s.depth+1], len(p.out.text))
+			return true
+		case isTag && rest[1] == '/':
+			s.prune()
+		case slices.ContainsFunc(p.out.nodes[nodes:], func(n node) bool { return n.kind == Element }):
+			s.err = p.fail("an entity may not hold the elements of an envelope")
+		case !isTag || rest[1] != '?':
+			p.out.nodes, p.out.text = p.out.nodes[:nodes], p.out.text[:text]
+		case nodes-int(p.out.contentOf(p.out.open)) >= maxAttributes:
+			s.err = p.fail("more than the limit of %d processing instructions come before an element", maxAttributes)
+		}
+	}
+	return false
+}
+
+func (b *Builder) contentOf(n Node) Node { return Node(b.nodes[n].from) }
+
+// prune drops the children of the innermost open element.
+func (s *Stream) prune() {
+	out := &s.p.out
+	out.nodes, out.text = out.nodes[:out.contentOf(out.open)], out.text[:s.marks[len(s.p.open)]]
+}
+
+// fill reports whether a token is in view.
+func (s *Stream) fill() bool {
+	if s.err != nil || s.p.pos < len(s.p.src) {
+		return s.err == nil
+	}
+	more, err := s.p.refill()
+	if !more && err == nil {
+		err = s.p.atEnd()
+	}
+	s.err = err
+	return more
+}
+
+func (s *Stream) position() int64 { return s.p.window.base + int64(s.p.pos) }
+
+// Err returns the fault that ended the stream, if any.
+func (s *Stream) Err() error { return s.err }
+
+// Name is the name of the element stopped at.
+func (s *Stream) Name() *Name { return s.p.out.nodes[s.at].name }
+
+// Depth is the number of its ancestors: 0 for the root element.
+func (s *Stream) Depth() int { return s.depth }
+
+// Path returns the element stopped at, in a document of only its ancestors, their attributes and the
+// instructions before them. The document and its strings last until the next call of Next or Take.
+func (s *Stream) Path() (*Doc, Node) {
+	out := &s.p.out
+	for n := s.at; n != None; n = out.nodes[n].parent {
+		out.nodes[n].to = uint32(len(out.nodes))
+	}
+	s.path = Doc{nodes: out.nodes, text: out.text}
+	return &s.path, s.at
+}
+
+// Offset is where the start tag stopped at begins, in bytes of UTF-8 text after any byte order mark.
+func (s *Stream) Offset() int64 { return s.offset }
+
+// Line is the line of that start tag.
+func (s *Stream) Line() int { return s.line }
+
+// Length is the size in bytes of the element just taken.
+func (s *Stream) Length() int64 { return s.position() - s.offset }
+
+// Take reads the rest of the element stopped at, and returns it as a document of its own,
+// with the declarations that it inherits and the instructions just before it.
+func (s *Stream) Take() (*Doc, error) {
+	p := &s.p
+	path, at := s.Path()
+	s.records.Begin()
+	for n := s.before; n < at; n++ {
+		s.records.Copy(path, n)
+	}
+	path.replayStart(at, &s.records, true)
+	if len(p.open) == s.depth {
+		s.records.End()
+		return s.records.Finish(), nil
+	}
+
+	p.out, s.records = s.records, p.out
+	for len(p.open) > s.depth && s.fill() {
+		if s.err = p.token(); s.err == nil && s.Length() > MaxSize {
+			s.err = p.tooLarge()
+		}
+	}
+	p.out, s.records = s.records, p.out
+	if s.err != nil {
+		return nil, s.err
+	}
+	p.out.End()
+	return s.records.Finish(), nil
+}
