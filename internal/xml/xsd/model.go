@@ -20,17 +20,24 @@ type Schema struct {
 	Namespace string     // its target namespace
 	Info      AppInfo    // on its xs:schema
 	Elements  []*Element // its global elements in source order, then those of the files it includes
+	Files     []string   // Path, and every file read with it
 
 	elements   map[tree.Key]*Element
 	attributes map[tree.Key]*Attribute
 	types      map[tree.Key]*Type
+	keyed      bool // some element has an identity constraint
 }
 
 // Element returns a global element of the schema or of one that it imports, or nil.
 func (s *Schema) Element(name tree.Key) *Element { return s.elements[name] }
 
 // Type returns a named type of the schema, of one that it imports, or a built-in one; else nil.
-func (s *Schema) Type(name tree.Key) *Type { return s.types[name] }
+func (s *Schema) Type(name tree.Key) *Type {
+	if parts := name.Value(); parts[0] == Namespace && builtins[parts[1]] != nil {
+		return builtins[parts[1]]
+	}
+	return s.types[name]
+}
 
 // Element declares an element. Its name has no prefix, and the namespace that instances must use.
 // A type may contain itself, so whoever walks the model guards against cycles.
@@ -45,6 +52,10 @@ type Element struct {
 	Substitutes []*Element // the elements that may stand in its place
 	Path        string     // of the file that declares it
 	Line        int
+
+	head        *Element // of its substitution group
+	blocked     derivation
+	constraints []*constraint
 }
 
 // Preset is the default or fixed value of an element or attribute.
@@ -52,6 +63,8 @@ type Preset struct {
 	Default    string // the default value, or the fixed one
 	HasDefault bool   // true for a fixed value too
 	Fixed      bool
+
+	value value // of Default, if the type is simple
 }
 
 // Attribute declares an attribute of a complex type. References and attribute groups are resolved.
@@ -76,6 +89,12 @@ type Type struct {
 	Attributes   []*Attribute
 	AnyAttribute *Wildcard
 	Info         AppInfo
+
+	abstract bool
+	required int        // how many of Attributes are
+	derived  derivation // how, from Base
+	blocked  derivation
+	model    *model // Content, ready for matching
 }
 
 // Particle is one place in a content model. Exactly one of Element, Group and Wildcard is set.
@@ -144,6 +163,12 @@ type Simple struct {
 	Integer   bool      // derived from xs:integer
 	Item      *Simple   // of a list
 	Members   []*Simple // of a union
+
+	memberTypes []*Type
+	weight      int // the number of types that a value may be tried against
+	whitespace  whitespace
+	form        form
+	facets
 }
 
 // AppInfo holds the elements found in a component's xs:annotation/xs:appinfo, in source order.
