@@ -1,0 +1,47 @@
+// Package adapter is the contract between the engine and the sources and destinations of messages.
+// An adapter connects, moves data and closes. Batching, retries, back-off and tracking are the engine's.
+package adapter
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"trestle/internal/conn"
+	"trestle/internal/message"
+	"trestle/internal/schema"
+	"trestle/internal/setting"
+)
+
+// Env is what an adapter may use.
+type Env struct {
+	Dir         string // the application's folder, which relative paths start from
+	Port        string
+	Connections *conn.Set
+	Schemas     *schema.Catalog
+	Log         *slog.Logger
+	// Token returns the port's generated token, and makes it on first use. Build must not call it.
+	Token func() (string, error)
+	// Location builds a location from an entry as it would stand under `from`, for sources that list others.
+	Location func(entry *setting.Node) (*Location, error)
+}
+
+// Checker is a source, destination or step that `check --connect` can try. It changes nothing on the other side.
+type Checker interface {
+	Check(ctx context.Context) error
+}
+
+// Window says when a location or send port works.
+type Window interface {
+	// At reports whether it is open at a time, and when that next changes (zero for never).
+	At(now time.Time) (open bool, until time.Time)
+}
+
+// Location is a source with the settings that every kind shares.
+type Location struct {
+	Name       string // unique in its port; its receipts are kept under it
+	Kind       string
+	Source     Source
+	Window     Window             // nil when always open
+	Properties message.Properties // given to every arrival
+}

@@ -1,0 +1,56 @@
+package setting
+
+import (
+	"fmt"
+	"reflect"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+)
+
+// Field is one declared setting.
+type Field struct {
+	Key, Help, Default string
+	OneOf              []string
+	Required, Secret   bool
+	Type               reflect.Type
+
+	index []int
+}
+
+// Fields returns the settings that a struct type declares, in order.
+func Fields(of reflect.Type) []Field {
+	for of.Kind() == reflect.Pointer {
+		of = of.Elem()
+	}
+	var fields []Field
+	for _, field := range reflect.VisibleFields(of) {
+		if key, ok := field.Tag.Lookup("key"); ok {
+			fields = append(fields, Field{
+				Key: key, Help: field.Tag.Get("help"), Default: field.Tag.Get("default"),
+				OneOf:    strings.Fields(field.Tag.Get("oneof")),
+				Required: field.Tag.Get("required") == "true", Secret: field.Tag.Get("secret") == "true",
+				Type: field.Type, index: field.Index,
+			})
+		}
+	}
+	return fields
+}
+
+// Suggest ends an error about an unknown name: with the nearest known one, or else with a short list of them.
+func Suggest(unknown string, known []string) string {
+	const listed = 24
+	nearest, distance := "", len(unknown)/3+2
+	for _, name := range known {
+		if d := levenshtein.ComputeDistance(strings.ToLower(unknown), strings.ToLower(name)); d < distance {
+			nearest, distance = name, d
+		}
+	}
+	switch {
+	case nearest != "":
+		return fmt.Sprintf("; did you mean %q?", nearest)
+	case len(known) == 0 || len(known) > listed:
+		return ""
+	}
+	return "; expected one of: " + strings.Join(known, ", ")
+}
