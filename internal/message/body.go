@@ -27,6 +27,7 @@ type Body struct {
 	data   []byte
 	stored Stored
 	doc    *tree.Doc
+	json   *any // caches a reading
 	parsed bool // doc only caches a reading of data or stored
 }
 
