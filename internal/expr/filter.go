@@ -101,17 +101,6 @@ func keysFrom(property ast.Node, literals ...ast.Node) []Key {
 	return keys
 }
 
-// Canonical spells a value as a Key would, so that 7, 007 and 7.0 are one number.
-func Canonical(value message.Value) message.Value {
-	switch value.Kind {
-	case message.Number:
-		value.Text, _ = Format(value.Native())
-	case message.Secret:
-		value.Kind = message.Text
-	}
-	return value
-}
-
 // UnmarshalText compiles a filter.
 func (f *Filter) UnmarshalText(text []byte) error {
 	parsed, err := ParseFilter(string(text))
@@ -161,8 +150,8 @@ func (f *Filter) firstFailed(m *message.Message) (*term, error) {
 
 func (t *term) holds(m *message.Message) (bool, error) {
 	// A term that is one equality needs no machine when the property is spelt as its literal is.
-	if len(t.keys) == 1 && len(t.uses.Names) == 1 && m.Scope == nil {
-		if value, _ := m.Get(t.keys[0].Name); value == t.keys[0].Value && value.Text != "" && len(t.uses.Comparisons) == 1 {
+	if len(t.keys) == 1 && m.Scope == nil {
+		if value, ok := m.Get(t.keys[0].Name); ok && value == t.keys[0].Value {
 			return true, nil
 		}
 	}

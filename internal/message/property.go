@@ -1,8 +1,10 @@
 package message
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -59,17 +61,32 @@ func (v Value) Native() any {
 }
 
 func nativeNumber(text string) (any, bool) {
-	whole := true
-	for i := range len(text) {
-		whole = whole && text[i] != '.'
-	}
-	if whole {
+	if !strings.Contains(text, ".") {
 		if number, err := strconv.Atoi(text); err == nil {
 			return number, true
 		}
 	}
 	number, err := strconv.ParseFloat(text, 64)
 	return number, err == nil
+}
+
+// Canonical spells equal values alike for an index, so that 7, 007, +7 and 7.0 are one number.
+func (v Value) Canonical() Value {
+	switch v.Kind {
+	case Number:
+		if strings.ContainsAny(v.Text, "eE-") {
+			if number, err := strconv.ParseFloat(v.Text, 64); err == nil {
+				v.Text = strconv.FormatFloat(number, 'f', -1, 64)
+			}
+		}
+		if strings.Contains(v.Text, ".") {
+			v.Text = strings.TrimSuffix(strings.TrimRight(v.Text, "0"), ".")
+		}
+		v.Text = cmp.Or(strings.TrimLeft(v.Text, "+0"), "0")
+	case Secret:
+		v.Kind = Text
+	}
+	return v
 }
 
 // Property is a named value that travels with a message.

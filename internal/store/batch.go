@@ -1,0 +1,80 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"trestle/internal/fault"
+	"trestle/internal/message"
+)
+
+// A batch below this size is merged with others once it is finished.
+const mergeBelow = 8 << 10
+
+// AddBatch stores a batch. It encodes it at once, on the caller's goroutine.
+func (u *Unit) AddBatch(batch *message.Batch) {
+	data := sealBatch(batch)
+	originals := originalsOf(batch)
+	u.hold(originals, batch.ID)
+	mergeable := len(originals) == 0 && len(data) < mergeBelow
+	u.exec("insert into batches values (?, ?, ?, ?)", batch.ID, mergeable, []byte(summarize(batch)), data)
+}
+
+func (u *Unit) hold(originals []int64, holder int64) {
+	for _, original := range originals {
+		u.exec("insert into holds values (?, ?) on conflict do nothing", original, holder)
+	}
+}
+
+func sealBatch(batch *message.Batch) (sealed []byte) {
+	withScratch(func(buffer []byte) []byte {
+		buffer = batch.AppendTo(buffer)
+		sealed = seal(buffer)
+		return buffer
+	})
+	return sealed
+}
+
+func originalsOf(batch *message.Batch) []int64 {
+	var originals []int64
+	note := func(body *message.Body) {
+		if stored := body.Stored(); stored != nil && !slices.Contains(originals, stored.Original()) {
+			originals = append(originals, stored.Original())
+		}
+	}
+	var source *message.Source
+	for _, m := range batch.Messages {
+		if m.Source != source {
+			source = m.Source
+			note(&source.Body)
+		}
+		note(&m.Body)
+		for i := range m.Parts {
+			note(&m.Parts[i].Body)
+		}
+	}
+	return originals
+}
+
+// Batch reads a batch that has unfinished members. Track reads any.
+func (s *Store) Batch(ctx context.Context, id int64) (*message.Batch, error) {
+	sealed, err := one(ctx, s, single[[]byte], "select data from batches where id = ?", id)
+	if err != nil {
+		return nil, fmt.Errorf("batch %016x: %w", id, err)
+	}
+	batch, err := s.unsealBatch(sealed)
+	if err != nil {
+		return nil, fmt.Errorf("batch %016x: %w", id, err)
+	}
+	return batch, nil
+}
+
+func (s *Store) unsealBatch(sealed []byte) (*message.Batch, error) {
+	data, err := unseal(nil, sealed)
+	if err != nil {
+		return nil, err
+	}
+	batch, err := message.DecodeBatch(data, s.storedBody)
+	return batch, fault.Permanent.Wrap(err)
+}
