@@ -9,7 +9,6 @@ import (
 
 	"trestle/internal/conn"
 	"trestle/internal/message"
-	"trestle/internal/schema"
 	"trestle/internal/setting"
 )
 
@@ -18,7 +17,6 @@ type Env struct {
 	Dir         string // the application's folder, which relative paths start from
 	Port        string
 	Connections *conn.Set
-	Schemas     *schema.Catalog
 	Log         *slog.Logger
 	// Token returns the port's generated token, and makes it on first use. Build must not call it.
 	Token func() (string, error)

@@ -10,6 +10,7 @@ import (
 	"github.com/google/uuid"
 
 	"trestle/internal/message"
+	"trestle/internal/xml/tree"
 	"trestle/internal/xml/xpath"
 )
 
@@ -92,5 +93,16 @@ func evaluatePath(m *message.Message, arguments []any) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return compiled.Native(doc)
+	if compiled.Type != xpath.Number && compiled.Type != xpath.Boolean {
+		text, _, err := compiled.Text(doc, tree.Root)
+		return text, err
+	}
+	value, err := compiled.Evaluate(doc, tree.Root)
+	if compiled.Type == xpath.Boolean {
+		return value.Num != 0, err
+	}
+	if whole := int(value.Num); float64(whole) == value.Num {
+		return whole, err
+	}
+	return value.Num, err
 }
