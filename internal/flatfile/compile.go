@@ -11,6 +11,7 @@ import (
 
 	"trestle/internal/charset"
 	"trestle/internal/dotnet/datefmt"
+	"trestle/internal/xml/tree"
 	"trestle/internal/xml/xsd"
 )
 
@@ -67,6 +68,7 @@ func (c *compiler) readSchemaInfo(schema *xsd.Schema) {
 	}
 	own := c.notes("the schema", Namespace, "file", schema.Info)
 	g.headerNames = own.word("header", "names") != ""
+	g.bom = own.flag("byte_order_mark", false)
 	g.titleRows = own.number("title_rows")
 }
 
@@ -112,10 +114,23 @@ func (c *compiler) element(e *xsd.Element, near xsd.AppInfo, record *node) *node
 		n.members = c.particle(e.Type.Content, n)
 	}
 	c.addAttributes(n, e.Type.Attributes)
-	for i, m := range n.members {
-		m.place = i
-	}
+	n.numberMembers()
 	return n
+}
+
+func (n *node) numberMembers() {
+	places, distinct := map[tree.Key]int{}, true
+	for i, m := range n.members {
+		if m.place = i; m.isGroup() {
+			distinct = false
+		} else if !m.attribute {
+			distinct = distinct && places[m.name.LocalKey] == 0
+			places[m.name.LocalKey] = i + 1
+		}
+	}
+	if distinct {
+		n.places = places
+	}
 }
 
 // particle returns the nodes for a particle: none for a wildcard, and its members for a plain sequence.

@@ -59,6 +59,11 @@ func (r *Reader) otherSeparator() string {
 	if n == nil || n.delimiter.text == "" || n.delimiter.isLineEnd() {
 		return ""
 	}
+	for _, s := range n.stops {
+		if len(s.text) == 1 && strings.Contains(Separators, s.text) {
+			return "" // the schema has a use for other separators
+		}
+	}
 	need := -1
 	for _, m := range n.members {
 		need += min(m.min, 1)

@@ -10,6 +10,7 @@ import (
 type framing struct {
 	separator    delimiter
 	impliedLines bool    // the schema names no line end, so one can only part messages
+	solitary     bool    // a text holds only one message, because nothing would show where another begins
 	lines        int     // in every message, or 0 if that varies
 	opening      []mark  // tags that only the first line of a message has
 	closing      []mark  // tags that only its last line has
@@ -57,6 +58,9 @@ func (n *node) isRow() bool {
 func (g *Grammar) frameLines(root *node) {
 	if root.order == prefix && g.lines > 0 {
 		g.lines++
+	}
+	if g.solitary = root.order != postfix && root.endsInField() && !g.breakUp; g.solitary {
+		g.lines = 0
 	}
 	g.inner = root.members
 	if len(root.members) == 0 {

@@ -35,8 +35,8 @@ type Grammar struct {
 	restricted                                [][2]rune
 
 	// Trestle's own annotations.
-	headerNames bool
-	titleRows   int
+	headerNames, bom bool
+	titleRows        int
 
 	// exactLines is set if the schema gives CR, LF and CRLF different jobs, so that none can stand for another.
 	exactLines bool
@@ -87,6 +87,8 @@ type recordFormat struct {
 	escape, tag             string
 	tagOffset               int
 	keepEmpty, dropTrailing bool
+	// places numbers the members by name from 1, if the name is enough to tell where an element goes.
+	places                  map[tree.Key]int
 	hasAttributes, shuffled bool // shuffled: the members are in a header row's order, not the schema's
 }
 
@@ -166,6 +168,9 @@ func (d *delimiter) matchLong(text string) int {
 	for i := range len(d.loose) {
 		size := 0
 		if d.loose[i] == '\n' {
+			if n > 0 && (n == len(text) || text[n:] == "\x1A") {
+				return n // the text lacks its last line end
+			}
 			size = lineEndAt(text[n:])
 		} else if n < len(text) && text[n] == d.loose[i] {
 			size = 1

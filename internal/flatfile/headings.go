@@ -115,6 +115,9 @@ func (r *Reader) headingsAt(row *node, pos int) headings {
 				break
 			}
 		}
+		if rest != "" {
+			h.matched = 0
+		}
 	} else {
 		var cells []string
 		cells, h.to = r.cells(row, pos)

@@ -93,7 +93,7 @@ func (p *parser) endOfMessage() bool {
 		p.pos = p.skipSpaces(p.pos)
 	}
 	size := p.g.separator.match(p.text[p.pos:])
-	if size > 0 && root.delimiter.isLineEnd() && root.endsInField() && !p.g.breakUp && p.g == p.body {
+	if size > 0 && p.g.solitary && p.g == p.body {
 		return p.fail(p.pos, surplus, root)
 	}
 	p.pos += size
@@ -270,13 +270,10 @@ func (p *parser) terminate(n *node, start int) bool {
 		p.pos += size
 		return true
 	}
-	if d.loose != "" && p.pos < p.end && p.text[p.pos:p.end] == strings.TrimRight(d.text, "\r\n") {
-		p.pos = p.end
-	}
 	switch {
 	case p.pos >= p.end && start >= p.end:
 		return p.fail(p.pos, missing, n)
-	case p.pos >= p.end && strings.HasSuffix(d.key(), "\n") && (p.pos > start || strings.Trim(d.key(), "\n") != ""):
+	case p.pos >= p.end && strings.Trim(d.text, "\r\n") == "":
 		return true
 	case n.kind == field || p.pos >= p.end:
 		return p.fail(p.pos, unterminated, n)

@@ -52,7 +52,7 @@ type Reader struct {
 func NewReader(input io.Reader, body *Grammar, options Options) *Reader {
 	r := &Reader{input: input, options: options, lookahead: body.lookahead}
 	r.line = 1
-	r.p = parser{g: body, body: body, trailer: options.Trailer, lenient: options.Lenient, budget: 1 << 20}
+	r.p = parser{g: body, body: body, trailer: options.Trailer, lenient: options.Lenient, budget: firstBudget}
 	r.b.lenient = options.Lenient
 	for _, g := range []*Grammar{options.Header, options.Trailer} {
 		if g != nil {

@@ -16,6 +16,7 @@ const (
 	usualWindow = 256 << 10
 	// workPerByte, with the size of the grammar, bounds the work spent on each byte of input.
 	workPerByte = 64
+	firstBudget = 1 << 20
 )
 
 // window holds the part of the decoded text that is being read.
