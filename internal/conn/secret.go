@@ -1,0 +1,57 @@
+package conn
+
+import (
+	"net/url"
+	"reflect"
+	"slices"
+	"strings"
+)
+
+// shortestSecret keeps a password such as "a" from shredding every error. No driver repeats a password in any case.
+const shortestSecret = 4
+
+// Hide adds a secret that Redact must remove.
+func (s *Set) Hide(secret string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, spelling := range []string{secret, url.QueryEscape(secret), url.UserPassword("", secret).String()[1:]} {
+		if len(spelling) >= shortestSecret && !slices.Contains(s.secrets, spelling) {
+			s.secrets = append(s.secrets, spelling)
+		}
+	}
+	slices.SortFunc(s.secrets, func(a, b string) int { return len(b) - len(a) })
+}
+
+// Redact removes the connections' secrets from text. The engine passes every error through it before it logs or stores one.
+func (s *Set) Redact(text string) string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, secret := range s.secrets {
+		text = strings.ReplaceAll(text, secret, "***")
+	}
+	return text
+}
+
+// Redact is that of the connection's Set.
+func (c *Connection) Redact(text string) string { return c.set.Redact(text) }
+
+func (s *Set) hideSettings(settings *Settings) {
+	for _, field := range reflect.VisibleFields(reflect.TypeOf(*settings)) {
+		if field.Tag.Get("secret") == "true" && field.Name != "URL" {
+			s.Hide(reflect.ValueOf(*settings).FieldByIndex(field.Index).String())
+		}
+	}
+}
+
+func (s *Set) hideURL(address *url.URL) {
+	password, _ := address.User.Password()
+	s.Hide(password)
+	for key, values := range address.Query() {
+		key = strings.ToLower(key)
+		for _, word := range []string{"password", "pwd", "secret", "token", "key", "sig"} {
+			if strings.Contains(key, word) {
+				s.Hide(values[0])
+			}
+		}
+	}
+}
