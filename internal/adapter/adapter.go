@@ -9,6 +9,7 @@ import (
 
 	"trestle/internal/conn"
 	"trestle/internal/message"
+	"trestle/internal/schema"
 	"trestle/internal/setting"
 )
 
@@ -16,6 +17,7 @@ import (
 type Env struct {
 	Dir         string // the application's folder, which relative paths start from
 	Port        string
+	Schemas     *schema.Catalog
 	Connections *conn.Set
 	Log         *slog.Logger
 	// Token returns the port's generated token, and makes it on first use. Build must not call it.

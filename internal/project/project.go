@@ -57,7 +57,7 @@ func (p *Project) TypeName(file string) (namespace, name string, ok bool) {
 }
 
 func (p *Project) relative(from, location string) (file string, ok bool) {
-	location = strings.ReplaceAll(strings.TrimSpace(location), `\`, "/")
+	location = Clean(location)
 	if strings.Contains(location, ":") || strings.HasPrefix(location, "/") {
 		location = path.Base(location)
 	}
@@ -99,4 +99,9 @@ func matchCase(fsys fs.FS, name string) (string, bool) {
 		}
 	}
 	return "", false
+}
+
+// Clean returns a relative path that may have backslashes in the form of io/fs.
+func Clean(location string) string {
+	return path.Clean(strings.ReplaceAll(strings.TrimSpace(location), `\`, "/"))
 }

@@ -7,6 +7,7 @@ import (
 
 	"trestle/internal/conn"
 	"trestle/internal/message"
+	"trestle/internal/schema"
 )
 
 // Settings is the struct that declares a kind of step; see setting.Kinds.
@@ -21,6 +22,7 @@ type Env struct {
 	// Files is the application's folder. Whatever Build reads from it is stored as part of the
 	// application's version, so a step reads nothing from it afterwards.
 	Files       fs.FS
+	Schemas     *schema.Catalog
 	Connections *conn.Set
 }
 

@@ -47,9 +47,6 @@ func (v *value) parseMoment(s string) bool {
 			return false
 		}
 	}
-	if v.kind == GMonth {
-		s = strings.TrimPrefix(s, "--") // as the first edition of the standard wrote it
-	}
 	offset, ok := parseZone(s)
 	if !ok || month == 0 || day == 0 || day > daysIn(year, month) || hour == 24 && (minute+second > 0 || v.rest != "") {
 		return false

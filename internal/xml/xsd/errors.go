@@ -76,6 +76,8 @@ func quote(text string) string {
 	return strconv.Quote(strings.ToValidUTF8(text[:maxQuoteSize], "")) + "..."
 }
 
+func mismatch(text, expected string) string { return "found " + quote(text) + ", expected " + expected }
+
 // list joins alternatives: "a, b or c".
 func list(items []string) string {
 	switch last := len(items) - 1; {

@@ -122,12 +122,10 @@ func (v *validator) fieldValue(hits []hit, c *constraint, found *value) (text, c
 	switch text = v.doc.Value(n); {
 	case hits[0].defaulted != nil:
 		text, about.simple = hits[0].defaulted.Default, hits[0].defaulted.Type
-	case about.isNil:
+	case about.kind != nil && about.simple == nil:
+		return "", "has no simple type"
+	case about.isNil || about.simple == nil:
 		return "", absent
-	case about.element == undeclared || about.kind == nil && about.simple == nil || about.kind == anyType && v.firstChild(n) == tree.None:
-		about.simple = builtins["anySimpleType"].Simple
-	case about.simple == nil:
-		return "", "is a record, expected a simple value"
 	case about.element != nil && c.kind == "key" && about.element.Nillable:
 		return "", "is a nillable element"
 	case about.element != nil && text == "":

@@ -76,12 +76,6 @@ type scope struct {
 	exact bool     // the value of a list is wanted, and not only its validity
 }
 
-// Accepts reports whether text is a value of the type.
-func (s *Simple) Accepts(text string) bool {
-	var v value
-	return s.parse(text, &scope{}, &v) == ""
-}
-
 // parse reads text into v. It returns "", or what was expected instead.
 func (s *Simple) parse(text string, in *scope, v *value) (expected string) {
 	text = s.whitespace.apply(text)

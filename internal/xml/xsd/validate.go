@@ -236,7 +236,7 @@ func (v *validator) check(n tree.Node, text string, t *Simple, preset *Preset) {
 		expected = "the fixed value " + quote(preset.Default)
 	}
 	if expected != "" {
-		v.report(n, "found %s, expected %s", quote(text), expected)
+		v.report(n, "%s", mismatch(text, expected))
 	}
 }
 
