@@ -55,7 +55,7 @@ func (t *Type) readPromotions(properties propertyFinder) error {
 		p.field, _ = t.Field(path.Syntax)
 		p.Converter = ConverterFor(p.field.Type)
 		if p.Distinguished {
-			p.Name = dotted(p.field.names)
+			p.Name = strings.Join(locals(p.field.names), ".")
 		} else {
 			properties.describe(p, t.File, note)
 		}
@@ -70,13 +70,15 @@ func optionsAt(note xsd.Note) xpath.Options {
 	return xpath.Options{Namespace: func(prefix string) (string, bool) { return note.Doc.Resolve(note.Node, prefix) }}
 }
 
-func dotted(names []*tree.Name) string {
-	locals := make([]string, len(names))
+func locals(names []*tree.Name) []string {
+	all := make([]string, len(names))
 	for i, name := range names {
-		locals[i] = name.Local
+		all[i] = name.Local
 	}
-	return strings.Join(locals, ".")
+	return all
 }
+
+func slashed(names []*tree.Name) string { return "/" + strings.Join(locals(names), "/") }
 
 // propertyFinder finds property schemas while a catalog loads.
 type propertyFinder struct {
@@ -164,7 +166,7 @@ func (t *Type) promote(to message.Properties, doc *tree.Doc) (all message.Proper
 		case err != nil && p.Distinguished:
 			value, present = message.TextValue(text), true
 		case err != nil:
-			return to, false, fmt.Errorf("cannot promote %s from /%s: %w", p.Name, strings.ReplaceAll(dotted(p.field.names), ".", "/"), err)
+			return to, false, fmt.Errorf("cannot promote %s from %s: %w", p.Name, slashed(p.field.names), err)
 		}
 		if found && present {
 			to = append(to, message.Property{Name: p.Name, Value: value})

@@ -40,7 +40,8 @@ func (ps Problems) Error() string {
 	return strings.Join(lines, "; ")
 }
 
-func pathOf(doc *tree.Doc, n tree.Node) string {
+// PathOf spells the place of a node for a person: /Order/Line[2]/@sku.
+func PathOf(doc *tree.Doc, n tree.Node) string {
 	var steps []string
 	for ; n > tree.Root; n = doc.Parent(n) {
 		steps = append(steps, "/"+stepTo(doc, n))

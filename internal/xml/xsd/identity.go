@@ -45,7 +45,7 @@ func (v *validator) checkUnique(n tree.Node, c *constraint) {
 	rows := map[string]tree.Node{}
 	v.eachRow(n, c, func(target tree.Node, key string, texts []string) {
 		if first, taken := rows[key]; taken {
-			v.report(target, "found %s again, which %s allows once; it is first at %s", quoteAll(texts), c.name, pathOf(v.doc, first))
+			v.report(target, "found %s again, which %s allows once; it is first at %s", quoteAll(texts), c.name, PathOf(v.doc, first))
 		} else {
 			rows[key] = target
 		}

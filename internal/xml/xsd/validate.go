@@ -59,7 +59,7 @@ func hasType(doc *tree.Doc, n tree.Node) bool {
 
 func (v *validator) report(n tree.Node, format string, args ...any) {
 	if !v.full() {
-		v.problems = append(v.problems, Problem{pathOf(v.doc, n), v.doc.Line(n), fmt.Sprintf(format, args...)})
+		v.problems = append(v.problems, Problem{PathOf(v.doc, n), v.doc.Line(n), fmt.Sprintf(format, args...)})
 	}
 }
 
