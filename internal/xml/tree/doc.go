@@ -202,3 +202,28 @@ func (d *Doc) Resolve(n Node, prefix string) (string, bool) {
 	}
 	return "", prefix == ""
 }
+
+// WithoutText returns a copy of the document that lacks the text nodes for which drop is true.
+func (d *Doc) WithoutText(drop func(Node) bool) *Doc {
+	kept, moved := make([]node, 0, len(d.nodes)), make([]uint32, len(d.nodes)+1)
+	for i, at := range d.nodes {
+		if at.kind != Text || !drop(Node(i)) {
+			kept = append(kept, at)
+		}
+		moved[i+1] = uint32(len(kept))
+	}
+	for i := range kept {
+		at := &kept[i]
+		if at.kind <= Element {
+			at.from, at.to = moved[at.from], moved[at.to]
+		}
+		if i > 0 {
+			at.parent = Node(moved[at.parent])
+		}
+	}
+	result := &Doc{nodes: kept, text: d.text}
+	if d.source != nil {
+		result.source = &source{doctype: d.source.doctype}
+	}
+	return result
+}

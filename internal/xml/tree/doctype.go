@@ -18,13 +18,13 @@ type doctype struct {
 
 type entity struct {
 	text     string
-	external bool
+	external bool // then text is its system identifier
 }
 
 const (
 	literal    = `(?:"[^"]*"|'[^']*')`
 	dtdName    = `[^\s"'<>\[\]()%&;]+`
-	externalID = `(?:SYSTEM|PUBLIC\s+` + literal + `)\s+` + literal
+	externalID = `(?:SYSTEM|PUBLIC\s+` + literal + `)\s+(` + literal + `)`
 )
 
 var (
@@ -88,6 +88,10 @@ func (p *Parser) markupDeclaration() error {
 		if _, known := p.doctype.entities[groups[2]]; known || groups[1] != "" {
 			return nil
 		}
+		if location := groups[4]; location != "" {
+			p.doctype.entities[strings.Clone(groups[2])] = entity{strings.Clone(location[1 : len(location)-1]), true}
+			return nil
+		}
 		return p.declareEntity(strings.Clone(groups[2]), groups[3])
 	}
 	if groups := p.match(attlistHead); groups != nil {
@@ -100,10 +104,6 @@ func (p *Parser) markupDeclaration() error {
 }
 
 func (p *Parser) declareEntity(name, quoted string) (err error) {
-	if quoted == "" {
-		p.doctype.entities[name] = entity{external: true}
-		return nil
-	}
 	text := charRef.ReplaceAllStringFunc(lineEnds.Replace(quoted[1:len(quoted)-1]), func(ref string) string {
 		char := numbered(ref[len("&#") : len(ref)-1])
 		if char == "" {
@@ -211,4 +211,12 @@ func (p *Parser) entityContent() error {
 	}
 	p.floor = floor
 	return nil
+}
+
+// EntityLocation returns the system identifier of an external entity that the DOCTYPE declares, or "".
+func (d *Doc) EntityLocation(name string) string {
+	if d.source == nil || d.source.doctype == nil || !d.source.doctype.entities[name].external {
+		return ""
+	}
+	return d.source.doctype.entities[name].text
 }

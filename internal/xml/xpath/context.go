@@ -12,8 +12,8 @@ import (
 
 // Limits on one evaluation, which for a map is the whole transform.
 const (
-	maxText  = tree.MaxSize // bytes of one computed string
-	maxNodes = 1 << 25      // in all the node-sets alive at once
+	maxHeld  = 512 << 20 // bytes of large computed values alive at once
+	maxNodes = 1 << 25   // in all the node-sets alive at once
 
 	// DefaultTimeLimit is how long an evaluation may run unless its Context says otherwise.
 	DefaultTimeLimit = 5 * time.Minute
@@ -34,6 +34,8 @@ type Context struct {
 	Host any
 	// TimeLimit replaces DefaultTimeLimit unless it is zero.
 	TimeLimit time.Duration
+	// Held is the size of the large values computed. A host restores it when they go out of scope.
+	Held int
 
 	text    []byte // room for computed strings; what is handed out is never written again
 	ticks   int
@@ -45,7 +47,7 @@ type Context struct {
 
 // Reset readies the context for another evaluation.
 func (c *Context) Reset() {
-	c.Stack, c.Position, c.Size = c.Stack[:0], 1, 1
+	c.Stack, c.Position, c.Size, c.Held = c.Stack[:0], 1, 1, 0
 	c.ticks, c.began, c.ranks, c.ids, c.matched = 0, time.Time{}, nil, nil, nil
 }
 
@@ -69,14 +71,21 @@ func (c *Context) checkLimits() {
 	}
 }
 
+// Hold accounts for a value that is about to be made, and fails if there is no room for it.
+func (c *Context) Hold(size int) {
+	c.ticks += size / textBlock
+	if c.Held += size; c.Held > maxHeld {
+		Failf("its values take more than the limit of %d MiB", maxHeld>>20)
+	}
+}
+
 // room returns an empty buffer of at least a size, to fill and pass to keep.
 func (c *Context) room(size int) []byte {
 	if size > cap(c.text) {
-		if size > maxText {
-			Failf("it makes text longer than the limit of %d MiB", maxText>>20)
+		if size > textBlock {
+			c.Hold(size)
 		}
 		c.text = make([]byte, 0, max(size, textBlock))
-		c.ticks += size / textBlock
 	}
 	return c.text
 }
@@ -88,6 +97,19 @@ func (c *Context) keep(filled []byte) string {
 
 // Keep returns text as a string, more cheaply than a conversion.
 func (c *Context) Keep(text []byte) string { return c.keep(append(c.room(len(text)), text...)) }
+
+// Join returns the texts as one.
+func (c *Context) Join(texts []string) string {
+	size := 0
+	for _, text := range texts {
+		size += len(text)
+	}
+	joined := c.room(size)
+	for _, text := range texts {
+		joined = append(joined, text...)
+	}
+	return c.keep(joined)
+}
 
 // Rank numbers documents in the order in which they are first asked about.
 func (c *Context) Rank(doc *tree.Doc) int {

@@ -43,7 +43,7 @@ var core = map[string]Function{
 	"name":          ofName((*tree.Name).Qualified),
 
 	"string":           orContext(func(arg *Code) *Code { return OfString(arg.String) }),
-	"concat":           {2, -1, Concat},
+	"concat":           {2, -1, concat},
 	"starts-with":      ofTwoStrings(OfBool, strings.HasPrefix),
 	"contains":         ofTwoStrings(OfBool, strings.Contains),
 	"substring-before": ofTwoStrings(OfString, substringBefore),

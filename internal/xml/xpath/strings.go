@@ -8,19 +8,13 @@ import (
 	"trestle/internal/xml/tree"
 )
 
-// Concat makes code that joins the text of its parts.
-func Concat(parts []*Code) *Code {
+func concat(parts []*Code) *Code {
 	return OfString(func(c *Context, n Node) string {
-		texts, size := make([]string, 0, 8), 0
+		texts := make([]string, 0, 8)
 		for _, part := range parts {
-			text := part.String(c, n)
-			texts, size = append(texts, text), size+len(text)
+			texts = append(texts, part.String(c, n))
 		}
-		joined := c.room(size)
-		for _, text := range texts {
-			joined = append(joined, text...)
-		}
-		return c.keep(joined)
+		return c.Join(texts)
 	})
 }
 

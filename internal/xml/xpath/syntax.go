@@ -182,3 +182,8 @@ func usesPosition(s Syntax) bool {
 	}
 	return false
 }
+
+// Accepts reports whether a name passes the test, whatever the kind of its node.
+func (t Test) Accepts(name *tree.Name) bool {
+	return (t.Local == "" || t.Local == name.Local) && (t.AnySpace || t.Space == name.Space)
+}
