@@ -23,7 +23,8 @@ type Name struct {
 	Key      Key // of Space and Local
 	LocalKey Key // of Local alone, for matching in any namespace
 
-	written string // qualified, and escaped if it is not a valid name
+	written     string // qualified, and escaped if it is not a valid name
+	messageType string
 }
 
 // NewName makes a name. It costs a few map lookups, so hot paths make theirs ahead or cache them.
@@ -33,7 +34,9 @@ func NewName(space, local, prefix string) *Name {
 	owned := key.Value()
 	name := &Name{Space: owned[0], Local: owned[1], Key: key, LocalKey: key, written: EscapeName(owned[1])}
 	if space != "" {
-		name.LocalKey = KeyOf("", local)
+		name.LocalKey, name.messageType = KeyOf("", local), space+"#"+local
+	} else {
+		name.messageType = name.Local
 	}
 	if space == XMLNamespace {
 		prefix = "xml"
@@ -52,10 +55,7 @@ func (n *Name) Qualified() string {
 
 // MessageType is the name as BizTalk spells a message's type: namespace#local, or local.
 func (n *Name) MessageType() string {
-	if n.Space == "" {
-		return n.Local
-	}
-	return n.Space + "#" + n.Local
+	return n.messageType
 }
 
 // noName names the nodes that have none, so that no caller tests for nil.

@@ -38,6 +38,7 @@ type Context struct {
 	Held int
 
 	text    []byte // room for computed strings; what is handed out is never written again
+	scratch [64]byte
 	ticks   int
 	began   time.Time
 	ranks   map[*tree.Doc]int
@@ -94,6 +95,9 @@ func (c *Context) keep(filled []byte) string {
 	c.text = filled[len(filled):]
 	return unsafe.String(unsafe.SliceData(filled), len(filled))
 }
+
+// Scratch returns an empty buffer to append to and pass to Keep, with nothing evaluated in between.
+func (c *Context) Scratch() []byte { return c.scratch[:0] }
 
 // Keep returns text as a string, more cheaply than a conversion.
 func (c *Context) Keep(text []byte) string { return c.keep(append(c.room(len(text)), text...)) }

@@ -62,7 +62,7 @@ func defaultPriority(path *Path) float64 {
 		return 0.5
 	}
 	switch step := path.Steps[0]; {
-	case len(step.Predicates) > 0 || step.folded:
+	case len(step.Predicates) > 0 || step.Folded:
 		return 0.5
 	case step.Test.Local != "":
 		return 0

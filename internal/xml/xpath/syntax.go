@@ -51,8 +51,7 @@ type Step struct {
 	Axis       Axis
 	Test       Test
 	Predicates []Syntax
-
-	folded bool
+	Folded     bool
 }
 
 // Axis is the direction of a step.
@@ -111,7 +110,7 @@ func (s *Step) fold() {
 		if !test.narrow(s.Predicates[0]) {
 			return
 		}
-		s.Test, s.Predicates, s.folded = test, s.Predicates[1:], true
+		s.Test, s.Predicates, s.Folded = test, s.Predicates[1:], true
 	}
 }
 

@@ -164,6 +164,16 @@ func (k *compiler) element(e element) op {
 
 func (k *compiler) attribute(e element) op {
 	name, value, place := k.computedName(e), k.detachedBody(e.items()).asText(), k.place(e)
+	if source, ok := e.extension("value"); ok {
+		x := k.expr(e, source)
+		return op{run: func(r *run, n node) {
+			base := len(r.Stack)
+			if v := x.value(r, n); v.Type != xpath.NodeSet || len(v.Nodes) > 0 {
+				r.out.Attribute(name(r, n), v.String())
+			}
+			r.Stack = r.Stack[:base]
+		}}
+	}
 	return op{run: func(r *run, n node) {
 		name, value := name(r, n), value(r, n)
 		r.place = place

@@ -82,6 +82,11 @@ func (k *compiler) documentCall(e element, args []*xpath.Code) *xpath.Code {
 	if len(args) == 2 {
 		args[1].NeedNodes("the second argument of document()")
 	}
+	if references.Constant != nil && len(args) == 1 {
+		if _, err := sheet.documents.get(e.path, references.Constant.String()); err != nil {
+			xpath.Fail(err)
+		}
+	}
 	return xpath.OfNodes(func(c *xpath.Context, n node) {
 		var beside *tree.Doc
 		if len(args) == 2 {

@@ -1,6 +1,7 @@
 package xslt
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"strings"
@@ -156,11 +157,11 @@ func (f *format) encode(text, method string) ([]byte, error) {
 	if strings.EqualFold(f.encoding, "utf-16") {
 		text = "\uFEFF" + text
 	}
-	encoded, err := charset.Encode(text, f.encoding)
+	encoded, err := charset.Encode([]byte(text), f.encoding)
 	if err == nil || method == methodText {
 		return encoded, err
 	}
-	var escaped strings.Builder
+	var escaped bytes.Buffer
 	for _, r := range text {
 		if f.lacks(r) {
 			fmt.Fprintf(&escaped, "&#%d;", r)
@@ -168,13 +169,13 @@ func (f *format) encode(text, method string) ([]byte, error) {
 			escaped.WriteRune(r)
 		}
 	}
-	return charset.Encode(escaped.String(), f.encoding)
+	return charset.Encode(escaped.Bytes(), f.encoding)
 }
 
 func (f *format) lacks(r rune) bool {
 	if r < utf8.RuneSelf || f.isUTF8() {
 		return false
 	}
-	_, err := charset.Encode(string(r), f.encoding)
+	_, err := charset.Encode(utf8.AppendRune(nil, r), f.encoding)
 	return err != nil
 }

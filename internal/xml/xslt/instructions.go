@@ -217,57 +217,6 @@ func (k *compiler) choose(e element) op {
 	return rest
 }
 
-func (k *compiler) forEach(e element) op {
-	selected, s := k.nodes(e, e.get("select")), k.scope
-	atRoot, locals := s.atRoot, len(s.locals)
-	s.atRoot = false
-	defer func() { s.atRoot, s.locals = atRoot, s.locals[:locals] }()
-
-	order := k.sorting(e)
-	items := slices.DeleteFunc(e.items(), func(i item) bool { return i.text == "" && i.is("sort") })
-	if by, ok := e.extension("group"); ok {
-		return k.forEachGroup(selected, order, k.expr(e, by), items)
-	}
-	body := k.body(items).run
-	return op{run: func(r *run, n node) {
-		was := r.saveFocus()
-		nodes := order.sorted(r, n, selected.value(r, n).NodeSet())
-		r.rule = nil
-		for i, member := range nodes {
-			r.visit(member, i, len(nodes), was.held)
-			body(r, member)
-		}
-		r.restore(&was)
-	}}
-}
-
-func (k *compiler) forEachGroup(selected expr, order sorting, by expr, items []item) op {
-	slot := k.scope.bind(tree.KeyOf("", "group"), xpath.NodeSet)
-	body := k.body(items).run
-	return op{run: func(r *run, n node) {
-		was := r.saveFocus()
-		nodes := selected.value(r, n).NodeSet()
-		var firsts []node
-		firstOf, members := map[string]node{}, map[node][]node{}
-		for i, member := range nodes {
-			r.visit(member, i, len(nodes), was.held)
-			value := by.text(r, member)
-			first, ok := firstOf[value]
-			if !ok {
-				first, firstOf[value], firsts = member, member, append(firsts, member)
-			}
-			members[first] = append(members[first], member)
-		}
-		r.rule = nil
-		for i, first := range order.sorted(r, n, firsts) {
-			r.visit(first, i, len(firsts), was.held)
-			*r.variable(slot) = xpath.Value{Type: xpath.NodeSet, Nodes: members[first]}
-			body(r, first)
-		}
-		r.restore(&was)
-	}}
-}
-
 func (k *compiler) message(e element) op {
 	text, terminates, place := k.detachedBody(e.items()).asText(), k.flag(e, "terminate"), k.place(e)
 	return op{run: func(r *run, n node) {

@@ -56,8 +56,8 @@ type sortEntry struct {
 
 // sortOptions are a key's attributes, as computed for one sort.
 type sortOptions struct {
-	numeric, descending, upperFirst bool
-	collator                        *collate.Collator
+	numeric, byValue, descending, upperFirst bool
+	collator                                 *collate.Collator
 }
 
 func (key *sortKey) options(r *run, n node) sortOptions {
@@ -68,7 +68,7 @@ func (key *sortKey) options(r *run, n node) sortOptions {
 	if dataType != "" && dataType != "text" && dataType != "number" && !strings.Contains(dataType, ":") {
 		xpath.Failf("the data-type of a sort must be text or number, not %.40q", dataType)
 	}
-	o := sortOptions{numeric: dataType == "number", descending: order == "descending"}
+	o := sortOptions{numeric: dataType == "number", byValue: dataType == ValueOrder, descending: order == "descending"}
 	if !o.numeric {
 		o.upperFirst, o.collator = key.caseOrder(r, n) == "upper-first", r.sortRoom.collator(key.lang(r, n))
 	}
@@ -87,7 +87,8 @@ func (room *sortRoom) collator(lang string) *collate.Collator {
 }
 
 // sorted returns the nodes in order. It may push them, and changes the focus: the caller restores both.
-func (keys sorting) sorted(r *run, n node, nodes []node) []node {
+// It calls enter, if set, before it computes the keys of a node.
+func (keys sorting) sorted(r *run, n node, nodes []node, enter func(node)) []node {
 	if len(keys) == 0 || len(nodes) < 2 {
 		return nodes
 	}
@@ -101,6 +102,9 @@ func (keys sorting) sorted(r *run, n node, nodes []node) []node {
 	room.bytes, room.entries = nil, nil
 	for index, member := range nodes {
 		r.visit(member, index, len(nodes), held)
+		if enter != nil {
+			enter(member)
+		}
 		from := len(all)
 		for i, o := range options {
 			all = o.appendKey(all, r, keys[i].selected, member)
@@ -131,18 +135,26 @@ func (o sortOptions) appendKey(dst []byte, r *run, x expr, n node) []byte {
 	if o.numeric {
 		dst = binary.BigEndian.AppendUint64(dst, orderedBits(x.Number(r.at(x.place), n)))
 	} else {
-		text := x.text(r, n)
-		if o.upperFirst {
-			text = strings.Map(swapCase, text)
-		}
-		r.sortRoom.buffer.Reset()
-		// Zeros end the key, so that it sorts before any that it begins.
-		dst = append(append(dst, o.collator.KeyFromString(r.sortRoom.buffer, text)...), 0, 0)
+		dst = o.appendText(dst, r.sortRoom.buffer, x.text(r, n))
 	}
 	for i := from; o.descending && i < len(dst); i++ {
 		dst[i] = ^dst[i]
 	}
 	return dst
+}
+
+func (o sortOptions) appendText(dst []byte, buffer *collate.Buffer, text string) []byte {
+	if o.byValue {
+		if number := xpath.ParseNumber(text); !math.IsNaN(number) {
+			return binary.BigEndian.AppendUint64(append(dst, 0), orderedBits(number))
+		}
+		dst = append(dst, 1)
+	}
+	if o.upperFirst {
+		text = strings.Map(swapCase, text)
+	}
+	buffer.Reset()
+	return append(append(dst, o.collator.KeyFromString(buffer, text)...), 0, 0) // so it sorts before keys that it begins
 }
 
 // orderedBits maps numbers to integers in the same order, with NaN first.

@@ -142,11 +142,11 @@ func (e element) items() (items []item) {
 func (e element) place() string {
 	for holder := range e.lineage {
 		if place, ok := holder.extension("place"); ok {
-			return e.path + ": " + place
+			return place
 		}
 	}
 	if line := e.doc.Line(e.at); line > 0 {
-		return fmt.Sprintf("%s: line %d", e.path, line)
+		return fmt.Sprintf("%s:%d", e.path, line)
 	}
 	return e.path
 }

@@ -194,7 +194,7 @@ func (k *compiler) applyTemplates(e element) op {
 	return op{run: func(r *run, n node) {
 		was, base := r.saveFocus(), len(r.args)
 		args := params.push(r, n)
-		m.applyAll(r, order.sorted(r, n, selected(r, n)), args)
+		m.applyAll(r, order.sorted(r, n, selected(r, n), nil), args)
 		r.args = r.args[:base]
 		r.restore(&was)
 	}}

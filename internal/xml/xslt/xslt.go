@@ -3,9 +3,9 @@
 // A stylesheet's tree is the form that every kind of map compiles to. Front ends that generate one
 // may use these attributes of ExtensionNamespace:
 //
-//	place  on any element: what errors in and under it give as their place, instead of a line
-//	value  on a literal element: an expression for its text. No element is written for an empty
-//	       node-set, and a nil source gives a nil element
+//	place  on any element: what errors in and under it give as their place, instead of a file and line
+//	value  on a literal element or xsl:attribute: an expression for its text. Nothing is written for an
+//	       empty node-set, and a nil source gives a nil element
 //	group  on xsl:for-each: an expression; the body runs for the first node with each value,
 //	       and $group holds all the nodes with that value
 package xslt
@@ -27,6 +27,9 @@ const (
 	MicrosoftNamespace = "urn:schemas-microsoft-com:xslt"
 	exsltNamespace     = "http://exslt.org/common"
 )
+
+// ValueOrder is a data-type for xsl:sort: what reads as a number sorts as one, before all other text.
+const ValueOrder = "trestle:value"
 
 // Options connect a stylesheet to its host. Every one may be left out.
 type Options struct {
@@ -110,6 +113,9 @@ func (s *Stylesheet) Roots() []xpath.Test { return s.roots }
 
 // Method is the output method that the stylesheet declares: "xml", "html", "text" or "".
 func (s *Stylesheet) Method() string { return s.format.method }
+
+// IsStyled reports whether the stylesheet asks for more of its result's text than a tree can hold.
+func (s *Stylesheet) IsStyled() bool { return s.usesRaw || !s.format.isPlain() || !s.format.isUTF8() }
 
 // Parameters supplies the values of a stylesheet's parameters.
 type Parameters interface {

@@ -1,0 +1,120 @@
+// Package transform is the map step.
+package transform
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+
+	"trestle/internal/mapping"
+	"trestle/internal/message"
+	"trestle/internal/project"
+	"trestle/internal/step"
+	"trestle/internal/xml/tree"
+)
+
+// Settings declares the map step.
+type Settings struct {
+	Map []string `key:"map" required:"true" help:"Replaces the message with what a map makes of it. Give a .yaml or .xsl file, a pattern such as maps/*.yaml, or a list. Of several maps, the one whose source is the message's type runs."`
+}
+
+// Build loads the maps.
+func (s *Settings) Build(env *step.Env) (step.Step, error) {
+	files := project.New(env.Files)
+	paths, err := expand(files, s.Map)
+	problems, c := []error{err}, &chooser{bySource: map[tree.Key]*mapping.Map{}}
+	for _, file := range paths {
+		m, err := mapping.Load(files, file, mapping.Options{Schemas: env.Schemas})
+		if err == nil {
+			err = c.add(m)
+		}
+		problems = append(problems, err)
+	}
+	if err := errors.Join(problems...); err != nil {
+		return nil, err
+	}
+	return step.Each(c.apply), nil
+}
+
+func expand(files *project.Project, patterns []string) (paths []string, err error) {
+	if len(patterns) == 0 {
+		return nil, errors.New("the list of maps is empty")
+	}
+	for _, pattern := range patterns {
+		matches, _ := fs.Glob(files, path.Clean(strings.ReplaceAll(pattern, `\`, "/"))) // a bad pattern may yet be a name
+		if matches == nil {
+			file, _, missing := files.Resolve("trestle.yaml", pattern)
+			if missing != nil {
+				err = errors.Join(err, fmt.Errorf("no map matches %s", pattern))
+				continue
+			}
+			matches = []string{file}
+		}
+		paths = append(paths, matches...)
+	}
+	slices.Sort(paths)
+	return slices.Compact(paths), err
+}
+
+// chooser picks a message's map by its type.
+type chooser struct {
+	all      []*mapping.Map
+	bySource map[tree.Key]*mapping.Map
+	general  *mapping.Map // it does not say what it takes, so it gets what no other does
+}
+
+func (c *chooser) add(m *mapping.Map) error {
+	c.all = append(c.all, m)
+	if len(m.Sources) == 0 {
+		if c.general != nil {
+			return fmt.Errorf("neither %s nor %s says which type of message it takes", c.general.Path, m.Path)
+		}
+		c.general = m
+	}
+	for i, source := range m.Sources {
+		key := tree.KeyOf(source.Space, source.Local)
+		if other := c.bySource[key]; other != nil && other != m {
+			return fmt.Errorf("%s and %s both take %s", other.Path, m.Path, m.SourceTypes()[i])
+		}
+		c.bySource[key] = m
+	}
+	return nil
+}
+
+func (c *chooser) apply(m *message.Message) error {
+	doc, err := m.Body.Tree()
+	if err != nil {
+		return err
+	}
+	chosen := c.all[0]
+	if len(c.all) > 1 {
+		if chosen, err = c.choose(doc.Name(doc.RootElement())); err != nil {
+			return err
+		}
+	}
+	return chosen.Apply(m, doc)
+}
+
+func (c *chooser) choose(root *tree.Name) (*mapping.Map, error) {
+	if m := c.bySource[root.Key]; m != nil {
+		return m, nil
+	}
+	if m := c.bySource[root.LocalKey]; m != nil && m.Takes(root) {
+		return m, nil
+	}
+	if c.general != nil {
+		return c.general, nil
+	}
+	const listed = 10
+	var types []string
+	for _, m := range c.all {
+		types = append(types, m.SourceTypes()...)
+	}
+	if len(types) > listed {
+		types = append(types[:listed], fmt.Sprintf("%d more", len(types)-listed))
+	}
+	return nil, fmt.Errorf("no map takes %s; there are maps for %s", root.MessageType(), strings.Join(types, ", "))
+}
