@@ -105,6 +105,9 @@ func (k *compiler) documentCall(e element, args []*xpath.Code) *xpath.Code {
 			c.Stack = append(c.Stack, sheet.document(e.path, beside, reference.Value()))
 		}
 		c.Stack = append(c.Stack[:base], c.Stack[end:]...)
+		for _, root := range c.Stack[base:] {
+			c.Rank(root.Doc) // so that documents come in the order in which they were first named
+		}
 		c.Order(base)
 	})
 }

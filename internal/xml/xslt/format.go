@@ -122,7 +122,7 @@ func (f *format) writeDeclaration(w *tree.Writer) {
 	if f.standalone == "yes" || f.standalone == "no" {
 		w.Raw(`" standalone="` + f.standalone)
 	}
-	w.Raw(`"?>`)
+	w.Raw("\"?>\n")
 }
 
 // writeTree writes a result that was built first, and returns the method that it used.

@@ -92,16 +92,16 @@ func (c *counter) numbers(r *run, n node) (numbers []int) {
 		r.counts[c] = last
 	}
 	if c.level == "any" {
-		if count := c.countAny(r, n, last); count > 0 {
-			return []int{count}
-		}
-		return nil
+		return []int{c.countAny(r, n, last)}
 	}
-	for at := n; at.Doc != nil && (at == n || !c.restarts(r, at)); at = at.Parent() {
+	for at := n; at.Doc != nil; at = at.Parent() {
 		if c.counts(r, at, n) {
 			if numbers = append(numbers, c.countSiblings(r, at, n, last)); c.level == "single" {
 				break
 			}
+		}
+		if at != n && c.restarts(r, at) {
+			break
 		}
 	}
 	slices.Reverse(numbers)
@@ -202,6 +202,7 @@ var alphabets = map[string]string{
 func appendNumeral(dst []byte, number int, token string, g grouping) []byte {
 	const largestRoman = 3999
 	switch {
+	case number == 0:
 	case alphabets[token] != "":
 		return appendLetters(dst, number, []rune(alphabets[token]))
 	case token == "I" && number <= largestRoman:

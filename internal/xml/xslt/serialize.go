@@ -20,7 +20,12 @@ type serializer struct {
 // margin is a line break and the deepest indentation written.
 var margin = "\n" + strings.Repeat("  ", 40)
 
-func (s *serializer) newLine(depth int) { s.w.Raw(margin[:min(len(margin), 1+2*depth)]) }
+func (s *serializer) newLine(depth int) {
+	if s.html {
+		depth = 0
+	}
+	s.w.Raw(margin[:min(len(margin), 1+2*depth)])
+}
 
 // canIndent reports whether white space between the children of n would be no more than layout.
 func (s *serializer) canIndent(n tree.Node) bool {
@@ -36,7 +41,7 @@ func (s *serializer) canIndent(n tree.Node) bool {
 func (s *serializer) children(n tree.Node, depth int, indent bool) {
 	indent = indent && s.canIndent(n)
 	for at, end := s.d.Content(n), s.d.End(n); at < end; at = s.d.End(at) {
-		if indent && (at > tree.Root+1 || !s.html && !s.omitDeclaration) {
+		if indent && at > tree.Root+1 {
 			s.newLine(depth)
 		}
 		s.node(at, depth, indent)
@@ -79,7 +84,7 @@ func (s *serializer) doctype(root *tree.Name) {
 	}
 	name, identifiers := root.Qualified(), " SYSTEM"
 	if s.html {
-		name = "html"
+		name = "HTML"
 	}
 	if s.doctypePublic != "" {
 		identifiers = " PUBLIC " + quoted(s.doctypePublic)
@@ -200,7 +205,7 @@ func escapeURI(text string) string {
 	const hex = "0123456789ABCDEF"
 	var escaped []byte
 	for _, c := range []byte(text) {
-		if c > '~' {
+		if c > '~' || c == '"' {
 			escaped = append(escaped, '%', hex[c>>4], hex[c&15])
 		} else {
 			escaped = append(escaped, c)
