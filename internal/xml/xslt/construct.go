@@ -32,8 +32,9 @@ func (k *compiler) literalElement(e element) op {
 	if text := content.text; text != nil && len(declared) == 0 {
 		return op{run: func(r *run, n node) { r.out.Leaf(name, text(r, n)) }}
 	}
-	body := content.run
+	body, place := content.run, k.place(e)
 	return op{run: func(r *run, n node) {
+		r.place = place
 		r.out.Start(name)
 		for _, d := range declared {
 			r.out.Declare(d.prefix, d.space)

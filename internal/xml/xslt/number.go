@@ -94,14 +94,11 @@ func (c *counter) numbers(r *run, n node) (numbers []int) {
 	if c.level == "any" {
 		return []int{c.countAny(r, n, last)}
 	}
-	for at := n; at.Doc != nil; at = at.Parent() {
+	for at := n; at.Doc != nil && (at == n || !c.restarts(r, at)); at = at.Parent() {
 		if c.counts(r, at, n) {
 			if numbers = append(numbers, c.countSiblings(r, at, n, last)); c.level == "single" {
 				break
 			}
-		}
-		if at != n && c.restarts(r, at) {
-			break
 		}
 	}
 	slices.Reverse(numbers)
