@@ -1,7 +1,6 @@
 package yamlmap
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -25,13 +24,13 @@ type field struct {
 var keywords = strings.Fields("value text default each group sort let if fields")
 
 // readField reads an expression, a mapping of keywords, or a mapping of further fields.
-func readField(node *setting.Node) (*field, error) {
+func readField(key string, node *setting.Node) (*field, error) {
 	isKeyword := func(item *setting.Node) bool { return slices.Contains(keywords, item.Key) }
 	switch {
 	case node.Shape == setting.Scalar:
 		return &field{Value: node}, nil
 	case node.Shape != setting.Mapping:
-		return nil, errors.New("give it an expression, or {text: \"\"} to leave it empty")
+		return nil, fmt.Errorf(`%s: give it an expression, or {text: ""} to leave it empty`, key)
 	case !slices.ContainsFunc(node.Items, isKeyword):
 		return &field{Fields: node}, nil
 	}
@@ -41,14 +40,14 @@ func readField(node *setting.Node) (*field, error) {
 	}
 	switch {
 	case f.Value != nil && f.Text != nil:
-		return nil, errors.New("give it value or text, not both")
+		return nil, fmt.Errorf("%s: give it value or text, not both", key)
 	case f.Value == nil && f.Default != nil:
-		return nil, errors.New("default needs value")
+		return nil, fmt.Errorf("%s: default needs value", key)
 	case f.Each == nil && (f.Group != nil || f.Sort != nil):
-		return nil, errors.New("group and sort need each")
+		return nil, fmt.Errorf("%s: group and sort need each", key)
 	case f.Value == nil && f.Text == nil && f.Fields == nil:
 		if f.Each == nil {
-			return nil, errors.New("give it value, text or fields")
+			return nil, fmt.Errorf("%s: give it value, text or fields", key)
 		}
 		f.Value = &setting.Node{Place: node.Place, Shape: setting.Scalar, Text: "."}
 	}

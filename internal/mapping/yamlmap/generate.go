@@ -169,8 +169,8 @@ func (g *generator) fields(node *setting.Node, parent *xsd.Element, at scope) {
 			alternatives = t.node.Items
 		}
 		for _, one := range alternatives {
-			if f, err := readField(one); err != nil {
-				g.report(one, fmt.Errorf("%s: %w", t.node.Key, err))
+			if f, err := readField(t.node.Key, one); err != nil {
+				g.report(one, err)
 			} else {
 				g.field(t, f, at)
 			}
