@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"trestle/internal/message"
+	"trestle/internal/store"
 )
 
 // DestinationSettings is the struct that declares a kind of destination; see setting.Kinds.
@@ -75,4 +76,10 @@ func (a *Attempt) Fail(i int, err error) (goOn bool) {
 		}
 	}
 	return !a.Ordered
+}
+
+// Enlister is a Destination inside the store, such as a built-in queue. Enlist is called in place of Deliver.
+type Enlister interface {
+	// Enlist adds the delivery to the unit that also consumes the messages, and returns what to call once that has committed.
+	Enlist(unit *store.Unit, attempt *Attempt) (committed func())
 }

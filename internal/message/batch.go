@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"iter"
 	"math/bits"
+	"slices"
 	"time"
 	"unsafe"
 )
@@ -92,4 +93,13 @@ func (s Members) All() iter.Seq[uint16] {
 			}
 		}
 	}
+}
+
+// Without returns the members that are not in other.
+func (s Members) Without(other Members) Members {
+	rest := slices.Clone(s)
+	for i := range min(len(rest), len(other)) {
+		rest[i] &^= other[i]
+	}
+	return rest
 }

@@ -51,8 +51,11 @@ type Source struct {
 // Record says where in the text of its source a message was found. Offsets count UTF-8 bytes after decoding.
 type Record struct {
 	Offset, Length int64
-	Line           int // from 1; 0 when the message stands for its whole source
+	Line           int // from 1; 0 when unknown
 }
+
+// Rest is the Length of a message that stands for all the records of its source from Offset on.
+const Rest = -1
 
 // Scope gives expressions what a workflow adds to a message: variables, and a clock and ids that a retry sees again.
 type Scope interface {
@@ -63,7 +66,7 @@ type Scope interface {
 
 // New returns a message that stands for the whole of a source.
 func New(source *Source) *Message {
-	return &Message{Source: source, Body: source.Body, ContentType: source.ContentType}
+	return &Message{Source: source, Body: source.Body, ContentType: source.ContentType, Record: Record{Length: Rest}}
 }
 
 // Get returns a property.

@@ -3,9 +3,12 @@ package step
 
 import (
 	"context"
+	"fmt"
 	"io/fs"
+	"runtime/debug"
 
 	"trestle/internal/conn"
+	"trestle/internal/fault"
 	"trestle/internal/message"
 	"trestle/internal/schema"
 )
@@ -70,7 +73,17 @@ type Each func(m *message.Message) error
 // Run calls the function for every message.
 func (each Each) Run(_ context.Context, messages []*message.Message) error {
 	for _, m := range messages {
-		m.Err = each(m)
+		m.Err = Safely(func() error { return each(m) })
 	}
 	return nil
+}
+
+// Safely turns a panic into an error, so that a fault in Trestle that one message meets fails that message alone.
+func Safely(run func() error) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fault.Permanent.Wrap(fmt.Errorf("internal error, please report it: %v\n%.1500s", cause, debug.Stack()))
+		}
+	}()
+	return run()
 }

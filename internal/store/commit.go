@@ -24,6 +24,9 @@ type Unit struct {
 // NewUnit starts a unit.
 func (s *Store) NewUnit() *Unit { return &Unit{store: s} }
 
+// Join adds the changes of another unit after this one's.
+func (u *Unit) Join(other *Unit) { u.changes = append(u.changes, other.changes...) }
+
 func (u *Unit) do(change func(*transaction) error) { u.changes = append(u.changes, change) }
 
 func (u *Unit) exec(text string, args ...any) {

@@ -18,6 +18,8 @@ const (
 	EventReplaced   = "replaced" // by the messages that reading its record again gave
 	EventTerminated = "terminated"
 	EventRefused    = "refused"
+	EventNote       = "note"
+	EventEmpty      = "empty" // the message stands for an arrival that held no records
 )
 
 // Event is one line in the trails of some members of a batch.

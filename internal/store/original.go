@@ -27,6 +27,7 @@ type Original struct {
 	Version string // of the application that processes it
 	// Position is the offset from which records are still to be published.
 	Position int64
+	Holding  bool // its batches so far are held
 	Source   *message.Source
 }
 
@@ -97,18 +98,25 @@ func (u *Unit) Advance(id, from, to int64) {
 	u.consume("update originals set position = ? where id = ? and position = ? and state = 'ready'", to, id, from)
 }
 
-// NextOriginal returns the oldest original that a port has yet to finish, after the one given, or nil.
-// One whose description is damaged comes with ErrDamaged and no Source.
-func (s *Store) NextOriginal(ctx context.Context, port string, after int64) (*Original, error) {
+// Reopen has an original that was given up processed again from a position, by another version of the application.
+func (u *Unit) Reopen(id, position int64, version string) {
+	u.consume("update originals set state = 'ready', position = ?, version = ? where id = ? and state = 'done'", position, version, id)
+}
+
+// NextOriginal returns the oldest original that a port has yet to finish, or nil.
+// One whose description is damaged comes with ErrDamaged and an empty Source.
+func (s *Store) NextOriginal(ctx context.Context, port string) (*Original, error) {
 	var head []byte
-	original, err := one(ctx, s, func(o *Original) []any { return []any{&o.ID, &o.Port, &o.Version, &o.Position, &head} },
-		`select id, port, version, position, head from originals
-		where port = ? and state = 'ready' and state <> 'done' and id > ? order by id limit 1`, port, after)
+	original, err := one(ctx, s, func(o *Original) []any { return []any{&o.ID, &o.Port, &o.Version, &o.Position, &o.Holding, &head} },
+		`select id, port, version, position,
+			exists (select 1 from holds join work on batch = holder where original = originals.id and due = -1), head from originals
+		where port = ? and state = 'ready' and state <> 'done' order by id limit 1`, port)
 	if errors.Is(err, ErrNotFound) {
 		return nil, nil
 	} else if err != nil {
 		return nil, err
 	}
+	original.Source = &message.Source{Name: fmt.Sprintf("original %016x", original.ID), Body: message.StoredBody(s.storedBody(original.ID, 0))}
 	batch, err := s.unsealBatch(head)
 	if err == nil {
 		original.Source = batch.Messages[0].Source
@@ -118,8 +126,8 @@ func (s *Store) NextOriginal(ctx context.Context, port string, after int64) (*Or
 
 // Rewind drops the batches made of a held original, none of which was released, so that it can be read again.
 func (u *Unit) Rewind(original int64) {
-	const held = "select holder from holds where original = ? and holder in (select batch from work where batch = holder and due = -1)"
-	u.exec("delete from batches where id in ("+held+")", original)
+	u.exec(`delete from batches where id in (
+		select holder from holds where original = ? and exists (select 1 from work where batch = holder and due = -1))`, original)
 	u.exec("delete from work where due = -1 and batch in (select holder from holds where original = ?)", original)
 }
 

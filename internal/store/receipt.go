@@ -58,3 +58,8 @@ func (u *Unit) Remember(scope, key string, lifetime time.Duration) {
 	now := time.Now()
 	u.consume(rememberKey, scope, key, now.Add(lifetime).UnixMicro(), now.UnixMicro())
 }
+
+// Forget removes such a key.
+func (u *Unit) Forget(scope, key string) {
+	u.exec("delete from seen_keys where scope = ? and key = ?", scope, key)
+}

@@ -52,6 +52,16 @@ func (u *Unit) EndSuspensions(ended []Suspension, kind, detail string) {
 	u.AddEvent(ended[0].Batch, Event{Kind: kind, Port: ended[0].Port, Members: all, Detail: detail})
 }
 
+// Refuse turns suspensions of one batch and port into a refusal, which the sender has been told of.
+func (u *Unit) Refuse(refused []Suspension, cause string) {
+	event := Event{Kind: EventRefused, Port: refused[0].Port, Stage: refused[0].Stage, Detail: cause}
+	for _, s := range refused {
+		u.consume("delete from suspended where batch = ? and member = ? and port = ? and resumed = false", s.Batch, s.Member, s.Port)
+		event.Members.Add(s.Member)
+	}
+	u.AddEvent(refused[0].Batch, event)
+}
+
 // Resumed returns up to limit suspensions of a port that were resumed, in order.
 func (s *Store) Resumed(ctx context.Context, port string, limit int) ([]Suspension, error) {
 	return list(ctx, s, (*Suspension).columns,

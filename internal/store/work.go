@@ -15,6 +15,16 @@ const (
 	DueFirst = 1 // a retry whose time has come
 )
 
+// Route says which of a port's destinations work goes to.
+type Route int
+
+// The routes.
+const (
+	Primary     Route = iota
+	Backup            // the primary's retries are spent
+	PrimaryOnly       // an attempt may have arrived there, so the backup could double it
+)
+
 // Work is some members of a batch that a port has yet to deliver.
 type Work struct {
 	Port    string
@@ -22,14 +32,14 @@ type Work struct {
 	ID      int64
 	Batch   int64
 	Tries   int // that failed, on the destination in use
-	Backup  bool
+	Route   Route
 	Members message.Members
 }
 
-const workColumns = "port, due, id, batch, tries, backup, members"
+const workColumns = "port, due, id, batch, tries, route, members"
 
 func (w *Work) columns() []any {
-	return []any{&w.Port, &w.Due, &w.ID, &w.Batch, &w.Tries, &w.Backup, (*[]byte)(&w.Members)}
+	return []any{&w.Port, &w.Due, &w.ID, &w.Batch, &w.Tries, &w.Route, (*[]byte)(&w.Members)}
 }
 
 // AddWork stores work. Work without an id gets the next, and so goes behind what is there.
@@ -38,7 +48,7 @@ func (u *Unit) AddWork(w Work) {
 		w.ID = u.store.NewID()
 	}
 	u.exec("insert into work ("+workColumns+", count) values (?, ?, ?, ?, ?, ?, ?, ?)",
-		w.Port, w.Due, w.ID, w.Batch, w.Tries, w.Backup, []byte(w.Members), w.Members.Count())
+		w.Port, w.Due, w.ID, w.Batch, w.Tries, w.Route, []byte(w.Members), w.Members.Count())
 }
 
 // ConsumeWork removes work.

@@ -82,7 +82,7 @@ create table work (
     batch bigint not null,
     count bigint not null,
     tries bigint not null,
-    backup boolean not null,
+    route bigint not null,
     members blob not null,
     primary key (port, due, id)
 ) without rowid;

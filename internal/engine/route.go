@@ -1,0 +1,157 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"trestle/internal/expr"
+	"trestle/internal/message"
+	"trestle/internal/store"
+)
+
+// subscriber is a send port or a workflow, as routing sees it.
+type subscriber struct {
+	key     string
+	filters []*expr.Filter // any may match
+	archive bool
+	worker  *worker
+	// lagging is set while it reads its batches from the store, because it did not keep up with those in memory.
+	lagging atomic.Bool
+}
+
+type subscription struct {
+	*subscriber
+	filter       *expr.Filter
+	takesReplies bool
+}
+
+// router finds the subscribers of a message. A filter that needs a property to have one of
+// a few values is looked at only for messages that have such a value.
+type router struct {
+	byKey     map[string]*subscriber
+	all       []*subscription
+	unindexed []*subscription
+	indexes   []index
+}
+
+type index struct {
+	property string
+	kind     message.Kind
+	all      []*subscription
+	byValue  map[string][]*subscription
+}
+
+func newRouter(subscribers []*subscriber) *router {
+	r := &router{byKey: map[string]*subscriber{}}
+	demand := map[expr.Key]int{}
+	for _, s := range subscribers {
+		r.byKey[s.key] = s
+		for _, filter := range s.filters {
+			names := filter.Uses().Names
+			r.all = append(r.all, &subscription{s, filter, slices.Contains(names, message.SendPortName) || slices.Contains(names, message.MessageType)})
+			for _, key := range slices.Concat(filter.Needs()...) {
+				demand[key]++
+			}
+		}
+	}
+	crowding := func(keys []expr.Key) (sum int) {
+		for _, key := range keys {
+			sum += demand[key]
+		}
+		return sum
+	}
+	for _, s := range r.all {
+		needs := s.filter.Needs()
+		if len(needs) == 0 {
+			r.unindexed = append(r.unindexed, s)
+			continue
+		}
+		for _, key := range slices.MinFunc(needs, func(a, b []expr.Key) int { return crowding(a) - crowding(b) }) {
+			r.add(key, s)
+		}
+	}
+	return r
+}
+
+func (r *router) pokeAll() {
+	for _, s := range r.byKey {
+		s.worker.poke()
+	}
+}
+
+func (r *router) add(key expr.Key, s *subscription) {
+	i := slices.IndexFunc(r.indexes, func(x index) bool { return x.property == key.Name && x.kind == key.Value.Kind })
+	if i < 0 {
+		i, r.indexes = len(r.indexes), append(r.indexes, index{property: key.Name, kind: key.Value.Kind, byValue: map[string][]*subscription{}})
+	}
+	x := &r.indexes[i]
+	x.all, x.byValue[key.Value.Text] = append(x.all, s), append(x.byValue[key.Value.Text], s)
+}
+
+// match appends the subscribers of m to found. It is an error for m to have none.
+func (r *router) match(m *message.Message, found []*subscriber) ([]*subscriber, error) {
+	replier, _ := m.Get(message.SendPortName)
+	found, err := appendMatches(found, r.unindexed, m, replier.Text)
+	for i := 0; i < len(r.indexes) && err == nil; i++ {
+		x := &r.indexes[i]
+		value, ok := m.Get(x.property)
+		if !ok {
+			continue
+		}
+		candidates := x.all // with a value of another type, for the filters to complain of
+		if value = value.Canonical(); value.Kind == x.kind {
+			candidates = x.byValue[value.Text]
+		}
+		found, err = appendMatches(found, candidates, m, replier.Text)
+	}
+	if err == nil && !slices.ContainsFunc(found, func(s *subscriber) bool { return !s.archive }) {
+		err = r.whyNone(m, replier.Text)
+	}
+	return found, err
+}
+
+func appendMatches(found []*subscriber, candidates []*subscription, m *message.Message, replier string) ([]*subscriber, error) {
+	for _, s := range candidates {
+		if !s.considers(replier) {
+			continue
+		}
+		matches, err := s.filter.Match(m)
+		if err != nil {
+			return nil, fmt.Errorf("the filter of %s: %w", s.key, err)
+		}
+		if matches && !slices.Contains(found, s.subscriber) {
+			found = append(found, s.subscriber)
+		}
+	}
+	return found, nil
+}
+
+// considers keeps a reply, which has its request's properties, from going wherever its request went.
+func (s *subscription) considers(replier string) bool {
+	return replier == "" || s.takesReplies && s.key != store.PortKey(store.SendPort, replier)
+}
+
+func (r *router) whyNone(m *message.Message, replier string) error {
+	const explained = 10
+	var reasons []string
+	for i, s := range r.all {
+		if len(reasons) == explained {
+			reasons = append(reasons, fmt.Sprintf("and %d more", len(r.all)-i))
+			break
+		}
+		if !s.archive && s.considers(replier) {
+			_, name := store.SplitPort(s.key)
+			reasons = append(reasons, name+" "+s.filter.WhyNot(m))
+		}
+	}
+	switch {
+	case len(reasons) > 0:
+		return errors.New("no filter matches: " + strings.Join(reasons, "; "))
+	case replier != "":
+		return fmt.Errorf("nothing waits for this reply, and no filter tests %s or %s", message.SendPortName, message.MessageType)
+	}
+	return errors.New("no send port or workflow has a filter")
+}
