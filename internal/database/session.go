@@ -17,6 +17,7 @@ type Session struct {
 	conn     *sql.Conn
 	prepared map[string]driver.Stmt
 	args     []driver.NamedValue
+	open     bool // a transaction
 	broken   bool // its state is in doubt, so it does not go back to the pool
 }
 
@@ -41,7 +42,7 @@ func (s *Session) giveBack() {
 		for _, statement := range s.prepared {
 			_ = statement.Close()
 		}
-		if s.broken {
+		if s.broken || s.open {
 			return driver.ErrBadConn
 		}
 		return nil
@@ -109,6 +110,7 @@ type Tx struct{ *Session }
 
 // Transact runs work in a transaction, and commits unless it returns an error.
 func (s *Session) Transact(ctx context.Context, work func(*Tx) error) error {
+	s.open = true
 	_, err := s.Execute(ctx, s.begin)
 	if err == nil {
 		err = work(&Tx{Session: s})
@@ -120,6 +122,7 @@ func (s *Session) Transact(ctx context.Context, work func(*Tx) error) error {
 		_, rollbackErr := s.Execute(ctx, "rollback")
 		s.broken = rollbackErr != nil
 	}
+	s.open = false
 	return err
 }
 

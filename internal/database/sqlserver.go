@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	mssql "github.com/microsoft/go-mssqldb"
 	"github.com/microsoft/go-mssqldb/msdsn"
@@ -79,6 +80,7 @@ func sqlServerConnector(c *conn.Connection) (driver.Connector, error) {
 		return nil, err
 	}
 	config.DisableRetry = true
+	config.ConnTimeout = c.Settings.Timeout + time.Second // neither a login nor a cancellation heeds the context
 	if config.TLSConfig != nil && (c.Settings.Trust != "" || c.Settings.Certificate != "" || c.Settings.Insecure) {
 		if config.TLSConfig, err = c.TLS(); err != nil {
 			return nil, err

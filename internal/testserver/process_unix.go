@@ -1,0 +1,50 @@
+//go:build unix
+
+package testserver
+
+import (
+	"os"
+	"os/exec"
+	"os/user"
+	"syscall"
+	"time"
+)
+
+const nobody = 65534
+
+func handOver(path string) error {
+	if os.Geteuid() != 0 {
+		return nil
+	}
+	return os.Chown(path, nobody, nobody)
+}
+
+func accountName() (string, error) {
+	account, err := user.Current()
+	if os.Geteuid() == 0 {
+		account, err = user.LookupId("65534")
+	}
+	if err != nil {
+		return "", err
+	}
+	return account.Username, nil
+}
+
+func confine(command *exec.Cmd) {
+	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	if os.Geteuid() == 0 {
+		command.SysProcAttr.Credential = &syscall.Credential{Uid: nobody, Gid: nobody}
+	}
+	endWithParent(command.SysProcAttr)
+}
+
+// stop ends the process group that confine made. SIGQUIT first lets PostgreSQL free its shared memory.
+func stop(command *exec.Cmd, ended <-chan struct{}) {
+	_ = command.Process.Signal(syscall.SIGQUIT)
+	select {
+	case <-ended:
+	case <-time.After(200 * time.Millisecond):
+	}
+	_ = syscall.Kill(-command.Process.Pid, syscall.SIGKILL)
+	<-ended
+}
