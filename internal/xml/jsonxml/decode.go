@@ -76,7 +76,12 @@ func (d *Decoder) Decode(text []byte) (*tree.Doc, error) {
 	return d.builder.Finish(), nil
 }
 
+var errTooDeep = fmt.Errorf("values nest deeper than the limit of %d", tree.MaxDepth)
+
 func (d *Decoder) explain(err error) error {
+	if errors.Is(err, errTooDeep) {
+		return err
+	}
 	if _, ok := errors.AsType[*jsontext.SyntacticError](err); ok || errors.Is(err, io.EOF) {
 		return notJSON(err)
 	}
@@ -101,7 +106,7 @@ func notJSON(err error) error {
 func (d *Decoder) read(m *member, single bool) error {
 	kind := d.tokens.PeekKind()
 	if d.tokens.StackDepth() >= tree.MaxDepth {
-		return fmt.Errorf("values nest deeper than the limit of %d", tree.MaxDepth)
+		return errTooDeep
 	}
 	if kind != '{' && kind != '[' {
 		return d.readScalar(m, kind)

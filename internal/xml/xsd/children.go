@@ -39,7 +39,12 @@ func (v *validator) eachChild(n tree.Node, t *Type, r reading) bool {
 	for child, end := doc.Content(n), doc.End(n); child < end; child = doc.End(child) {
 		switch kind := doc.Kind(child); {
 		case kind == tree.Element:
-			if !v.child(child, r) || v.full() {
+			if e := v.usualNext(r, doc.Name(child)); e != nil {
+				v.element(child, e)
+			} else if !v.child(child, r) {
+				return false
+			}
+			if v.full() {
 				return false
 			}
 		case kind != tree.Text || t.Mixed:
@@ -54,16 +59,24 @@ func (v *validator) eachChild(n tree.Node, t *Type, r reading) bool {
 	return true
 }
 
+// usualNext takes the step that the model worked out ahead, if the element is that one.
+func (v *validator) usualNext(r reading, name *tree.Name) *Element {
+	if len(v.cursors) != r.cursorsFrom+1 {
+		return nil
+	}
+	only := &v.cursors[r.cursorsFrom]
+	if only.at.usualKey != name.Key {
+		return nil
+	}
+	only.candidate = only.at.usual
+	return only.element
+}
+
 func (v *validator) child(n tree.Node, r reading) bool {
 	name := v.doc.Name(n)
 	if r.model == nil {
 		v.report(n, "found %s, expected no child elements", name.Local)
 		return false
-	}
-	if only := &v.cursors[r.cursorsFrom]; only.at.usualKey == name.Key && len(v.cursors) == r.cursorsFrom+1 {
-		only.candidate = only.at.usual
-		v.element(n, only.element)
-		return true
 	}
 	match := v.inOrder
 	if r.unordered {

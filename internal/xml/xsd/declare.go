@@ -60,6 +60,10 @@ func (b *builder) finishElements() {
 		}
 		b.readPreset(e.at, &e.Preset, e.Type.Simple)
 	}
+	for _, e := range b.declared {
+		e.plain = !e.Type.Complex && !e.Abstract && len(b.constraints) == 0
+		e.anyText = e.Type == builtins["string"] && !e.Fixed
+	}
 }
 
 // readPreset leaves a default that does not fit its type to fail where it is used.

@@ -56,6 +56,8 @@ type Element struct {
 	head        *Element // of its substitution group
 	blocked     derivation
 	constraints []*constraint
+	plain       bool // with one text and no attributes, only that text needs checking
+	anyText     bool // and not even that
 }
 
 // Preset is the default or fixed value of an element or attribute.

@@ -70,9 +70,17 @@ var undeclared = &Element{Type: anyType, Nillable: true}
 
 // element checks n against e, which is nil if the schema does not declare it.
 func (v *validator) element(n tree.Node, e *Element) {
-	if e == nil {
-		e = undeclared
+	switch doc := v.doc; {
+	case e == nil:
+		v.anyElement(n, undeclared)
+	case !e.plain || doc.End(n) != n+2 || doc.Kind(n+1) != tree.Text:
+		v.anyElement(n, e)
+	case !e.anyText:
+		v.check(n, doc.Value(n+1), e.Type.Simple, &e.Preset)
 	}
+}
+
+func (v *validator) anyElement(n tree.Node, e *Element) {
 	t, isNil := e.Type, false
 	attributed := v.doc.Content(n) > n+1
 	if attributed {
@@ -207,11 +215,9 @@ func (v *validator) attribute(a tree.Node, use *Attribute) {
 }
 
 func (v *validator) text(n tree.Node, e *Element, t *Simple) {
-	if v.doc.End(n) > v.doc.Content(n) {
-		if child := v.firstChild(n); child != tree.None {
-			v.report(child, "found an element, expected %s", t.describe())
-			return
-		}
+	if child := v.firstChild(n); child != tree.None {
+		v.report(child, "found an element, expected %s", t.describe())
+		return
 	}
 	text := v.doc.Value(n)
 	if text == "" && e.HasDefault {
