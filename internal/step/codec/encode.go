@@ -1,0 +1,97 @@
+package codec
+
+import (
+	"context"
+	"fmt"
+
+	"trestle/internal/expr"
+	"trestle/internal/fault"
+	"trestle/internal/flatfile"
+	"trestle/internal/message"
+	"trestle/internal/schema"
+	"trestle/internal/setting"
+	"trestle/internal/step"
+	"trestle/internal/xml/tree"
+)
+
+// Encode declares the encode step.
+type Encode struct {
+	Format expr.Template `key:"encode" required:"true" help:"Turns a message into the bytes that are sent. Give the path of a flat-file schema. A path with {{ }} must come to name one of the application's schemas."`
+	Flat
+	BOM bool `key:"bom" help:"Begins the text with a byte order mark."`
+}
+
+// Build compiles the schemas that the step names.
+func (s *Encode) Build(env *step.Env) (step.Step, error) {
+	return s.buildFlat(env)
+}
+
+func (s *Encode) buildFlat(env *step.Env) (step.Step, error) {
+	layouts, err := s.layouts(env.Schemas, "encode", s.Format)
+	if path, ok := s.Format.Constant(); ok && err == nil {
+		if l, _ := layouts.named(path); l.grammar == nil {
+			err = setting.Wrong("encode", notFlat(l.root.File))
+		}
+	}
+	return flatEncoder{layouts, s.BOM}, err
+}
+
+type flatEncoder struct {
+	*layouts
+	bom bool
+}
+
+// Run writes each message as flat text.
+func (e flatEncoder) Run(ctx context.Context, messages []*message.Message) error {
+	writers := map[*layout]*flatfile.Writer{}
+	return step.Each(func(m *message.Message) error {
+		l, err := e.of(m)
+		if err != nil {
+			return err
+		}
+		if l.grammar == nil {
+			return fault.Permanent.Wrap(notFlat(l.root.File))
+		}
+		if writers[l] == nil {
+			writers[l] = flatfile.NewWriter(l.grammar, e.options, e.bom)
+		}
+		return permanent(e.encode(m, writers[l]))
+	}).Run(ctx, messages)
+}
+
+func (e flatEncoder) encode(m *message.Message, writer *flatfile.Writer) error {
+	body, err := m.Body.Tree()
+	if err != nil {
+		return err
+	}
+	header, err := e.headerOf(m)
+	if err != nil {
+		return fmt.Errorf("in the header, %w", err)
+	}
+	trailer, err := filledIn(e.trailer, e.options.Trailer, m)
+	if err != nil {
+		return fmt.Errorf("in the trailer, %w", err)
+	}
+	text, err := writer.Write(header, body, trailer)
+	if err != nil {
+		return err
+	}
+	m.SetBytes(text.Data, "text/plain")
+	m.Preamble, m.Notes = text.Preamble, append(m.Notes, text.Notes...)
+	return nil
+}
+
+func (e flatEncoder) headerOf(m *message.Message) (*tree.Doc, error) {
+	if kept, ok := m.Get(headerDocument); ok && e.header != nil {
+		return tree.Parse([]byte(kept.Text))
+	}
+	return filledIn(e.header, e.options.Header, m)
+}
+
+// filledIn makes a header or trailer from its schema's default values and the properties that it promotes.
+func filledIn(part *schema.Type, grammar *flatfile.Grammar, m *message.Message) (*tree.Doc, error) {
+	if part == nil {
+		return nil, nil
+	}
+	return part.Demote(m, grammar.Blank())
+}
