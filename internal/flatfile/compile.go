@@ -223,7 +223,9 @@ func (c *compiler) readField(n *node, simple *xsd.Simple, infos ...xsd.AppInfo) 
 	c.numbers[n] = info.number("sequence_number")
 	n.right = info.word("justification", "left", "right") == "right"
 	n.pad = c.inherited(info, "pad_char", " ")
-	n.title = cmp.Or(own.get("title"), n.name.Local)
+	if n.title = own.get("title"); n.title == "" && !own.flag("untitled", false) {
+		n.title = n.name.Local
+	}
 	if n.record != nil && n.record.kind == positional {
 		n.offset, n.width = info.number("pos_offset"), info.number("pos_length")
 	} else {

@@ -126,7 +126,7 @@ func (r *Reader) headingsAt(row *node, pos int) headings {
 			keys[i] = [2]string{fold(m.title), fold(m.name.Local)}
 		}
 		for _, cell := range cells {
-			column := &node{record: row, place: len(row.members), fieldFormat: fieldFormat{title: excerpt(cell), pad: " "}}
+			column := &node{max: 1, record: row, place: len(row.members), fieldFormat: fieldFormat{title: excerpt(cell), pad: " "}}
 			if i := matchHeading(cell, left, keys); i >= 0 {
 				column, h.matched = left[i], h.matched+1
 				left, keys = slices.Delete(left, i, i+1), slices.Delete(keys, i, i+1)
@@ -205,14 +205,14 @@ func (r *Reader) adopt(row *node, h headings) error {
 	if line := restOfLine(p.text[r.start:]); strings.Contains(line, "---") && strings.Trim(line, "-+ "+row.delimiter.text) == "" {
 		r.consume(p.nextLine(r.start))
 	}
-	if row.kind == delimited && (!slices.Equal(h.columns, row.members) || slices.ContainsFunc(h.columns, func(m *node) bool { return !required(m) })) {
+	if row.kind == delimited && !slices.Equal(h.columns, row.members) {
 		p.body = p.body.withColumns(row, h.columns)
 		p.g = p.body
 	}
 	return nil
 }
 
-// withColumns returns a grammar whose row has the given fields, each of which takes its slot.
+// withColumns returns a grammar whose row has the given fields.
 func (g *Grammar) withColumns(row *node, columns []*node) *Grammar {
 	var duplicate func(n, record *node) *node
 	duplicate = func(n, record *node) *node {
@@ -226,7 +226,6 @@ func (g *Grammar) withColumns(row *node, columns []*node) *Grammar {
 		for _, m := range members {
 			own.members = append(own.members, duplicate(m, record))
 		}
-		own.max = max(own.max, 1)
 		return &own
 	}
 	adapted := *g

@@ -273,6 +273,9 @@ func (w *Writer) absent(n *node, in *filling) {
 // slot writes a field's value or a record's element, with its delimiter.
 func (w *Writer) slot(n *node, element tree.Node, value string, in *filling) {
 	record := in.record
+	if value == "" && w.g != w.body {
+		value = n.preset.Default
+	}
 	if n.kind == field && value == "" && record.kind == delimited && (!record.keepEmpty || record.dropTrailing) && n.max == 1 {
 		w.waiting = append(w.waiting, n)
 		in.owed = len(w.waiting)
@@ -360,7 +363,7 @@ func (n *node) complaint(value, cause string) string {
 	return where + ": " + cause
 }
 
-// Blank returns a message with every field at its default value, or empty: the start of a header or trailer.
+// Blank returns a message with every field empty: the start of a header or trailer.
 func (g *Grammar) Blank() *tree.Doc {
 	var b tree.Builder
 	var add func(n *node)
@@ -368,7 +371,7 @@ func (g *Grammar) Blank() *tree.Doc {
 		switch {
 		case n.attribute:
 		case n.kind == field:
-			b.Leaf(n.name, n.preset.Default)
+			b.Leaf(n.name, "")
 		case n.kind == choice:
 			add(n.members[0])
 		default:
@@ -378,7 +381,7 @@ func (g *Grammar) Blank() *tree.Doc {
 			}
 			for _, m := range n.members {
 				if m.attribute {
-					b.Attribute(m.name, m.preset.Default)
+					b.Attribute(m.name, "")
 				}
 			}
 			for _, m := range n.members {
