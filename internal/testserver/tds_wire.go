@@ -14,7 +14,7 @@ const (
 
 	tokenColumns, tokenError, tokenLoginAck, tokenRow, tokenDone = 0x81, 0xaa, 0xad, 0xd1, 0xfd
 	doneMore, doneError, doneAttention                           = 0x01, 0x02, 0x20
-	typeInt, typeBinary, typeVarchar, typeNVarchar               = 0x26, 0xa5, 0xa7, 0xe7
+	typeNull, typeInt, typeBinary, typeVarchar, typeNVarchar     = 0x1f, 0x26, 0xa5, 0xa7, 0xe7
 )
 
 var little = binary.LittleEndian
@@ -172,7 +172,9 @@ func parseRequest(kind byte, payload []byte) TDSRequest {
 
 func parseValue(in *bytes.Buffer) any {
 	kind := in.Next(1)[0]
-	if kind == typeInt {
+	if kind == typeNull {
+		return nil
+	} else if kind == typeInt {
 		data := in.Next(int(in.Next(2)[1]))
 		return int64(little.Uint64(append(bytes.Clone(data), make([]byte, 8)...))) //nolint:gosec // two's complement
 	}
