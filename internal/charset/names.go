@@ -2,6 +2,8 @@ package charset
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -63,4 +65,23 @@ func spellOut(name string) string {
 		return fmt.Sprintf("ISO-8859-%d", page-28590)
 	}
 	return fmt.Sprintf("IBM%03d", page)
+}
+
+// CodePage returns the Windows code page number of a character set, or the name itself if it has none.
+func CodePage(name string) string {
+	set, _, err := lookup(name)
+	if err != nil {
+		return name
+	}
+	digits := strings.TrimLeftFunc(name, func(r rune) bool { return r < '0' || r > '9' })
+	var pages []int
+	if page, err := strconv.Atoi(digits[strings.LastIndexByte(digits, '-')+1:]); err == nil {
+		pages = append(pages, page, 28590+page)
+	}
+	for _, page := range append(pages, slices.Sorted(maps.Keys(codePages))...) {
+		if other, _, err := lookup(strconv.Itoa(page)); err == nil && other == set {
+			return strconv.Itoa(page)
+		}
+	}
+	return name
 }

@@ -85,7 +85,8 @@ func (r *Reader) skipTitles() error {
 		err := r.settle(func() {
 			p := &r.p
 			end = p.nextLine(r.start)
-			isRecord = p.message(p.body, r.start) || p.longestMark(p.body.root.marks, r.start) > 0 || p.failure.pos >= end && end < p.end
+			isRecord = p.message(p.body, r.start) || p.longestMark(p.body.root.marks, r.start) > 0 || p.failure.pos >= end && end < p.end ||
+				p.delimitedValues() > 1
 		})
 		if isRecord || err != nil {
 			return err
@@ -93,6 +94,16 @@ func (r *Reader) skipTitles() error {
 		r.consume(end)
 	}
 	return nil
+}
+
+// delimitedValues counts the delimited fields matched so far that are not empty.
+func (p *parser) delimitedValues() (count int) {
+	for _, t := range p.tokens {
+		if t.node.kind == field && t.node.width == 0 && t.to > t.from {
+			count++
+		}
+	}
+	return count
 }
 
 // headings is a line read as a header row.

@@ -154,8 +154,12 @@ func (w *Writer) record(n *node, element tree.Node) {
 // childrenOf lists an element's children, in the schema's order if that leaves no doubt.
 func (w *Writer) childrenOf(n *node, element tree.Node) []tree.Node {
 	doc, stack, inOrder := w.doc, len(w.children), true
-	for c, end := doc.Content(element), doc.End(element); c < end; c = doc.End(c) {
+	for c, end := element+1, doc.End(element); c < end; c = doc.End(c) {
 		switch doc.Kind(c) {
+		case tree.Attribute:
+			if name := doc.Name(c); name.Space != tree.InstanceNamespace && !slices.ContainsFunc(n.members, func(m *node) bool { return m.attribute && m.name.Key == name.Key }) {
+				w.refuse(n, doc.Value(c), "the schema has no place for the attribute "+name.Local, "it was left out")
+			}
 		case tree.Element:
 			i := len(w.children) - stack
 			inOrder = inOrder && i < len(n.members) && w.starts(n.members[i], c)
@@ -218,7 +222,7 @@ func (w *Writer) occurrences(n *node, in *filling) {
 		in.left = in.left[1:]
 		value := ""
 		if n.kind == field {
-			value = w.doc.Value(element)
+			value = w.value(n, element)
 		}
 		if count > 0 && in.record.repeat.text != "" {
 			w.repetition(n, element, value, in)
@@ -233,6 +237,15 @@ func (w *Writer) occurrences(n *node, in *filling) {
 	for ; count < n.min && w.err == nil; count++ {
 		w.absent(n, in)
 	}
+}
+
+func (w *Writer) value(n *node, element tree.Node) string {
+	value := w.doc.Value(element)
+	for range w.doc.Elements(element) {
+		w.refuse(n, value, "the field holds elements", "their text was joined")
+		break
+	}
+	return value
 }
 
 func (w *Writer) group(n *node, in *filling) {
