@@ -32,8 +32,15 @@ func (b *Builder) Begin() {
 // Start opens an element.
 func (b *Builder) Start(name *Name) {
 	n := len(b.nodes)
-	b.nodes = append(b.nodes, node{name: name, parent: b.open, from: uint32(n + 1), kind: Element})
+	b.push(Element, name, n+1, 0)
 	b.open = Node(n)
+}
+
+// push adds a node. Filling it in place is markedly quicker than appending a finished one.
+func (b *Builder) push(kind Kind, name *Name, from, to int) {
+	b.nodes = append(b.nodes, node{})
+	at := &b.nodes[len(b.nodes)-1]
+	at.name, at.parent, at.from, at.to, at.kind = name, b.open, uint32(from), uint32(to), kind
 }
 
 // End closes the innermost open element.
@@ -74,11 +81,16 @@ func (b *Builder) Text(value string) {
 
 // Leaf adds an element that holds only text.
 func (b *Builder) Leaf(name *Name, value string) {
-	b.Start(name)
-	if value != "" {
-		b.add(Text, noName, value)
+	n, from := len(b.nodes), len(b.text)
+	if value == "" {
+		b.push(Element, name, n+1, n+1)
+		return
 	}
-	b.End()
+	b.text = append(b.text, value...)
+	b.nodes = append(b.nodes, node{}, node{})
+	element, text := &b.nodes[n], &b.nodes[n+1]
+	element.name, element.parent, element.from, element.to, element.kind = name, b.open, uint32(n+1), uint32(n+2), Element
+	text.name, text.parent, text.from, text.to, text.kind = noName, Node(n), uint32(from), uint32(len(b.text)), Text
 }
 
 // Comment adds a comment.
@@ -90,7 +102,7 @@ func (b *Builder) Instruction(target *Name, value string) { b.add(Instruction, t
 func (b *Builder) add(kind Kind, name *Name, value string) {
 	from := len(b.text)
 	b.text = append(b.text, value...)
-	b.nodes = append(b.nodes, node{name: name, parent: b.open, from: uint32(from), to: uint32(len(b.text)), kind: kind})
+	b.push(kind, name, from, len(b.text))
 }
 
 // Copy adds n and all that it contains. An element brings the declarations that it inherits.

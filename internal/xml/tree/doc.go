@@ -134,6 +134,10 @@ func (d *Doc) Value(n Node) string {
 	case at.to == at.from+1 && d.nodes[at.from].kind == Text:
 		return d.textOf(&d.nodes[at.from])
 	}
+	return d.textUnder(at)
+}
+
+func (d *Doc) textUnder(at *node) string {
 	var all strings.Builder
 	for i := at.from; i < at.to; i++ {
 		if d.nodes[i].kind == Text {
@@ -148,10 +152,28 @@ func (d *Doc) textOf(at *node) string {
 	return unsafe.String(unsafe.SliceData(text), len(text))
 }
 
+// Seek returns the first of the siblings from n to before end that has a kind and a name, or else end.
+// With anySpace the name is compared with LocalKey.
+func (d *Doc) Seek(n, end Node, kind Kind, name Key, anySpace bool) Node {
+	nodes := d.nodes[:end]
+	for uint(n) < uint(len(nodes)) {
+		at := &nodes[n]
+		if at.kind == kind && (at.name.Key == name || anySpace && at.name.LocalKey == name) {
+			return n
+		}
+		if n++; at.kind == Element {
+			n = Node(at.to)
+		}
+	}
+	return end
+}
+
 // RootElement returns the first element of the document, or None.
 func (d *Doc) RootElement() Node {
-	for n := range d.Elements(Root) {
-		return n
+	for n := range d.nodes {
+		if d.nodes[n].kind == Element {
+			return Node(n)
+		}
 	}
 	return None
 }

@@ -54,6 +54,7 @@ func (p *Parser) readDoctype() error {
 		}
 	}
 	p.doctype = &doctype{entities: map[string]entity{}, types: map[[2]string]string{}, defaults: map[string][][2]string{}}
+	p.takesLeaves = false
 	src, window, from := p.src, p.window, p.pos
 	p.src, p.window = src[:min(len(src), from+maxDoctype)], nil
 	defer func() { p.src, p.window = src, window }()
@@ -161,7 +162,7 @@ func (p *Parser) applyDeclaredAttributes(element *tag) error {
 func (p *Parser) stored(t *tag, value string) pendingAttribute {
 	from := len(p.out.text)
 	p.addValue(value)
-	return pendingAttribute{t, uint32(from), uint32(len(p.out.text))}
+	return pendingAttribute{t, from, len(p.out.text)}
 }
 
 func (p *Parser) spend(size int) error {

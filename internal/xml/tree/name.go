@@ -23,8 +23,9 @@ type Name struct {
 	Key      Key // of Space and Local
 	LocalKey Key // of Local alone, for matching in any namespace
 
-	written     string // qualified, and escaped if it is not a valid name
-	messageType string
+	written          string // qualified, and escaped if it is not a valid name
+	opening, closing string // <written> and </written>
+	messageType      string
 }
 
 // NewName makes a name. It costs a few map lookups, so hot paths make theirs ahead or cache them.
@@ -45,6 +46,8 @@ func NewName(space, local, prefix string) *Name {
 		name.written = prefix + ":" + name.written
 		name.Prefix = name.written[:len(prefix)]
 	}
+	tags := "<" + name.written + "></" + name.written + ">"
+	name.opening, name.closing = tags[:len(name.written)+len("<>")], tags[len(name.written)+len("<>"):]
 	return name
 }
 

@@ -8,6 +8,7 @@ const maxCachedNames = 8192
 // tag is a name as written, checked and split once.
 type tag struct {
 	raw, prefix, local string
+	closing            string   // its end tag
 	binding            *binding // of its prefix, or of the one that it declares
 	declares           bool     // it is xmlns or xmlns:prefix
 	element, attribute *Name    // as last resolved
@@ -60,7 +61,7 @@ func (c *nameCache) tag(raw string) *tag {
 	if !ok {
 		return nil
 	}
-	t := &tag{raw: raw, prefix: prefix, local: local, declares: raw == "xmlns" || prefix == "xmlns"}
+	t := &tag{raw: raw, closing: "</" + raw + ">", prefix: prefix, local: local, declares: raw == "xmlns" || prefix == "xmlns"}
 	if prefix == "xmlns" {
 		prefix = local
 	}

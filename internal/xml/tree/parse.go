@@ -53,6 +53,8 @@ type Parser struct {
 	pending []pendingAttribute
 	stage   stage
 	doctype *doctype
+	// takesLeaves lets one token be a whole element, where no caller has to see its parts.
+	takesLeaves bool
 
 	// Most documents repeat the last one's declaration, which then needs no checks.
 	knownDeclaration string
@@ -93,6 +95,7 @@ func (p *Parser) Parse(data []byte) (*Doc, error) {
 // ParseText reads a document that is already UTF-8, whatever it declares.
 func (p *Parser) ParseText(text string) (*Doc, error) {
 	p.reset(text)
+	p.takesLeaves = !p.KeepLines
 	defer func() { p.src = "" }()
 	if len(text) > MaxSize {
 		return nil, p.tooLarge()
@@ -100,12 +103,15 @@ func (p *Parser) ParseText(text string) (*Doc, error) {
 	if len(text) > 4*blockText {
 		p.reserve(text)
 	}
-	for p.pos < len(p.src) {
-		if err := p.token(); err != nil {
-			return nil, err
-		}
+	var err error
+	for err == nil && p.pos < len(p.src) {
+		err = p.token()
 	}
-	if err := p.atEnd(); err != nil {
+	if err == nil {
+		err = p.atEnd()
+	}
+	if err != nil {
+		p.out = Builder{} // or the next documents would keep this one's memory alive
 		return nil, err
 	}
 	return p.finish(), nil

@@ -3,7 +3,6 @@ package tree
 import (
 	"bufio"
 	"bytes"
-	"errors"
 	"io"
 	"slices"
 
@@ -17,6 +16,7 @@ type window struct {
 	reader io.Reader
 	buffer []byte
 	base   int64 // the offset of buffer in the whole text
+	ended  bool
 	err    error // what ended reading
 }
 
@@ -39,7 +39,7 @@ func (p *Parser) refill() (bool, error) {
 			return false, p.tooLarge()
 		}
 		w.read()
-		if errors.Is(w.err, io.EOF) && !errors.Is(w.err, io.ErrUnexpectedEOF) {
+		if w.ended {
 			p.src = view(w.buffer)
 			return len(p.src) > had, nil
 		}
@@ -60,9 +60,8 @@ func (w *window) read() {
 	if cap(w.buffer)-len(w.buffer) < windowSize/2 {
 		w.buffer = slices.Grow(w.buffer, max(windowSize, len(w.buffer)))
 	}
-	var n int
-	n, w.err = w.reader.Read(w.buffer[len(w.buffer):cap(w.buffer)])
-	w.buffer = w.buffer[:len(w.buffer)+n]
+	n, err := w.reader.Read(w.buffer[len(w.buffer):cap(w.buffer)])
+	w.buffer, w.ended, w.err = w.buffer[:len(w.buffer)+n], err == io.EOF, err
 }
 
 // Stream reads a document of any size, stopping at each start tag. The caller may Take that element
@@ -88,7 +87,7 @@ func NewStream(r io.Reader) *Stream {
 	head, err := buffered.Peek(headSize)
 	s := NewTextStream(buffered)
 	switch name := Encoding(head); {
-	case err != nil && !errors.Is(err, io.EOF):
+	case err != nil && err != io.EOF:
 		s.err = err
 	case name != utf8Name:
 		s.p.window.reader, s.err = charset.NewReader(buffered, name)
@@ -207,13 +206,13 @@ func (s *Stream) Take() (*Doc, error) {
 		return s.records.Finish(), nil
 	}
 
-	p.out, s.records = s.records, p.out
+	p.out, s.records, p.takesLeaves = s.records, p.out, p.doctype == nil
 	for len(p.open) > s.depth && s.fill() {
 		if s.err = p.token(); s.err == nil && s.Length() > MaxSize {
 			s.err = p.tooLarge()
 		}
 	}
-	p.out, s.records = s.records, p.out
+	p.out, s.records, p.takesLeaves = s.records, p.out, false
 	if s.err != nil {
 		return nil, s.err
 	}

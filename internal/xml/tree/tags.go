@@ -1,5 +1,7 @@
 package tree
 
+import "strings"
+
 type openTag struct {
 	tag      *tag
 	bindings int // how many were in scope before it
@@ -8,7 +10,7 @@ type openTag struct {
 // pendingAttribute waits for the end of its tag, since a later declaration may bind its prefix.
 type pendingAttribute struct {
 	tag      *tag
-	from, to uint32
+	from, to int
 }
 
 func (p *Parser) startTag() error {
@@ -24,6 +26,9 @@ func (p *Parser) startTag() error {
 	t, err := p.name()
 	if err != nil {
 		return err
+	}
+	if p.leaf(t) {
+		return nil
 	}
 	p.stage = pastRoot
 	p.open = append(p.open, openTag{t, len(p.names.shadowed)})
@@ -46,6 +51,25 @@ func (p *Parser) startTag() error {
 	}
 	p.pos++
 	return nil
+}
+
+// leaf reads the rest of an element in one go if it is as most are: a known name, no attributes and plain text.
+func (p *Parser) leaf(t *tag) bool {
+	src, name := p.src[p.pos:], t.element
+	if !p.takesLeaves || name == nil || src == "" || src[0] != '>' || name.Space != t.binding.space {
+		return false
+	}
+	end := 1
+	for end < len(src) && classOf[src[end]]&stopsText == 0 {
+		end++
+	}
+	if !strings.HasPrefix(src[end:], t.closing) {
+		return false
+	}
+	p.out.Leaf(name, src[1:end])
+	p.pos += end + len(t.closing)
+	p.stage = pastRoot
+	return true
 }
 
 // attributes reads up to the ">" or "/>" that ends a start tag.
@@ -88,7 +112,7 @@ func (p *Parser) attribute(t *tag) error {
 	if err := p.quotedValue(); err != nil {
 		return err
 	}
-	p.pending = append(p.pending, pendingAttribute{t, uint32(from), uint32(len(p.out.text))})
+	p.pending = append(p.pending, pendingAttribute{t, from, len(p.out.text)})
 	return nil
 }
 
@@ -99,7 +123,7 @@ func (p *Parser) addAttributes() error {
 			if err := p.declare(a.tag, view(out.text[a.from:a.to])); err != nil {
 				return err
 			}
-			out.nodes = append(out.nodes, node{a.tag.attribute, out.open, a.from, a.to, Namespace})
+			out.push(Namespace, a.tag.attribute, a.from, a.to)
 		}
 	}
 	declared := len(out.nodes)
@@ -113,7 +137,7 @@ func (p *Parser) addAttributes() error {
 				return p.fail("the prefix of attribute %s is not declared", a.tag.raw)
 			}
 		}
-		out.nodes = append(out.nodes, node{a.tag.resolve(&a.tag.attribute, space), out.open, a.from, a.to, Attribute})
+		out.push(Attribute, a.tag.resolve(&a.tag.attribute, space), a.from, a.to)
 	}
 	out.nodes[out.open].from = uint32(len(out.nodes))
 	if name := repeated(out.nodes[out.open+1 : declared]); name != nil {

@@ -67,7 +67,7 @@ func (w *Writer) Finish() []byte {
 // Start opens an element.
 func (w *Writer) Start(name *Name) {
 	w.content()
-	w.out = append(append(w.out, '<'), name.written...)
+	w.out = append(w.out, name.opening[:len(name.opening)-1]...)
 	w.open = append(w.open, writtenTag{name, len(w.scope)})
 	w.state = declaring
 }
@@ -161,7 +161,7 @@ func (w *Writer) endStartTag(end string) {
 func (w *Writer) End() {
 	tag := w.open[len(w.open)-1]
 	if w.state == inContent {
-		w.out = append(append(append(w.out, '<', '/'), tag.name.written...), '>')
+		w.out = append(w.out, tag.name.closing...)
 	} else {
 		w.endStartTag("/>")
 	}
@@ -191,9 +191,7 @@ func (w *Writer) Leaf(name *Name, value string) {
 		w.End()
 		return
 	}
-	out := append(append(append(w.out, '<'), name.written...), '>')
-	out = escape(out, value, stopsWrite)
-	w.out = append(append(append(out, '<', '/'), name.written...), '>')
+	w.out = append(escape(append(w.out, name.opening...), value, stopsWrite), name.closing...)
 }
 
 // Comment writes a comment, parting any hyphens that would end it.

@@ -106,7 +106,9 @@ func OfValue(of Type, f func(*Context, Node) Value) *Code {
 		c.Stack = c.Stack[:base]
 		return v
 	})
-	code.Value = f
+	if of >= NodeSet {
+		code.Value = f
+	}
 	return code
 }
 

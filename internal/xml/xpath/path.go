@@ -170,16 +170,12 @@ func (s *step) directLoop(next visit) visit {
 	if attributes && m.Kind == AnyKind {
 		m.Kind = tree.Attribute
 	}
+	if m.Local != "" {
+		return namedLoop(m, attributes, next)
+	}
 	return func(c *Context, n Node) Node {
-		if n.Declaration != 0 {
-			return Node{}
-		}
 		d := n.Doc
-		at, end := d.Content(n.At), d.End(n.At)
-		if attributes {
-			at, end = n.At+1, at
-		}
-		for ; at < end; at = d.End(at) {
+		for at, end := n.below(attributes); at < end; at = d.End(at) {
 			if !m.matches(d.Kind(at), d.Name(at)) {
 				continue
 			}
@@ -192,6 +188,37 @@ func (s *step) directLoop(next visit) visit {
 		}
 		return Node{}
 	}
+}
+
+// namedLoop is directLoop for a test with a name.
+func namedLoop(m matcher, attributes bool, next visit) visit {
+	kind, key, anySpace := m.Kind, m.key, m.AnySpace
+	return func(c *Context, n Node) Node {
+		d := n.Doc
+		for at, end := n.below(attributes); ; at = d.End(at) {
+			if at = d.Seek(at, end, kind, key, anySpace); at == end {
+				return Node{}
+			}
+			if next == nil {
+				return Node{Doc: d, At: at}
+			}
+			if found := next(c, Node{Doc: d, At: at}); found.Doc != nil {
+				return found
+			}
+		}
+	}
+}
+
+// below returns the range of n's attributes, or of its children.
+func (n Node) below(attributes bool) (from, to tree.Node) {
+	from, to = n.Doc.Content(n.At), n.Doc.End(n.At)
+	if attributes {
+		from, to = n.At+1, from
+	}
+	if n.Declaration != 0 {
+		return to, to
+	}
+	return from, to
 }
 
 func (k *compiler) filter(f *Filter) *Code {

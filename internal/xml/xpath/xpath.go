@@ -58,6 +58,13 @@ func borrowContext() *Context {
 	return c
 }
 
+// returnContext pools a context, unless what is left on its stack would keep a large document alive.
+func returnContext(c *Context, doc *tree.Doc) {
+	if doc.Size() < 1<<20 {
+		contexts.Put(c)
+	}
+}
+
 // Text evaluates the expression at a node, as text. Only an empty node-set is not found.
 // The text may point into the document's memory.
 func (e *Expr) Text(doc *tree.Doc, at tree.Node) (text string, found bool, err error) {
@@ -69,7 +76,7 @@ func (e *Expr) Text(doc *tree.Doc, at tree.Node) (text string, found bool, err e
 	} else {
 		text, found = e.String(c, n), true
 	}
-	contexts.Put(c)
+	returnContext(c, doc)
 	return text, found, nil
 }
 
@@ -79,6 +86,6 @@ func (e *Expr) Evaluate(doc *tree.Doc, at tree.Node) (v Value, err error) {
 	c := borrowContext()
 	v = e.Value(c, Node{Doc: doc, At: at})
 	v.Nodes = slices.Clone(v.Nodes)
-	contexts.Put(c)
+	returnContext(c, doc)
 	return v, nil
 }

@@ -135,6 +135,9 @@ func (k *compiler) computedName(e element) func(*run, node) *tree.Name {
 				xpath.Failf("the prefix of %s is not declared", text)
 			}
 		}
+		if in == tree.XMLNSNamespace {
+			xpath.Failf("no element or attribute may be in the namespace %s", in)
+		}
 		if in == "" || prefix == "xmlns" || prefix == "xml" {
 			prefix = ""
 		}

@@ -23,7 +23,7 @@ func (k *compiler) call(e element, name *tree.Name, args []*xpath.Code) (code *x
 		k.unavailable(e, name, err)
 		return failing(err)
 	}
-	k.sheet.usesHost = k.sheet.usesHost || hosted
+	k.sheet.usesHost = k.sheet.usesHost || hosted && name.Space != ""
 	if err := xpath.Try(func() { code = f.Compile(name.Qualified(), args) }); err != nil {
 		k.problem(e, err)
 		return failing(err)
@@ -74,7 +74,7 @@ func generateID(args []*xpath.Code) *xpath.Code {
 		if n = first(c, n); n.Doc == nil {
 			return ""
 		}
-		id := strconv.AppendInt(append(make([]byte, 0, 40), "id"...), int64(n.At), 10)
+		id := strconv.AppendInt(append(c.Scratch(), "id"...), int64(n.At), 10)
 		if n.Doc != runOf(c).root.Doc {
 			id = strconv.AppendInt(append(id, 'd'), int64(c.Rank(n.Doc)), 10)
 		}

@@ -1,6 +1,8 @@
 package xslt
 
 import (
+	"slices"
+
 	"trestle/internal/xml/tree"
 	"trestle/internal/xml/xpath"
 )
@@ -20,8 +22,17 @@ type indexKey struct {
 
 // index is a key's nodes in one document, by value.
 type index struct {
-	nodes map[string]*[]node
-	built bool
+	indexKey
+	built   bool
+	groups  map[string]int
+	members []member // in document order
+	ends    []int    // of each group in nodes
+	nodes   []node
+}
+
+type member struct {
+	group int
+	at    tree.Node
 }
 
 func (k *compiler) declareKey(e element) func() {
@@ -64,32 +75,26 @@ func (k *compiler) keyCall(e element, args []*xpath.Code) *xpath.Code {
 }
 
 func (x *index) find(value string) []node {
-	if nodes := x.nodes[value]; nodes != nil {
-		return *nodes
+	group, ok := x.groups[value]
+	switch {
+	case !ok:
+		return nil
+	case group == 0:
+		return x.nodes[:x.ends[0]]
 	}
-	return nil
-}
-
-func (x *index) add(value string, n node) {
-	nodes := x.nodes[value]
-	if nodes == nil {
-		nodes = new([]node)
-		x.nodes[value] = nodes
-	}
-	if len(*nodes) == 0 || (*nodes)[len(*nodes)-1] != n {
-		*nodes = append(*nodes, n)
-	}
+	return x.nodes[x.ends[group-1]:x.ends[group]]
 }
 
 func (r *run) index(k *key, doc *tree.Doc) *index {
-	x := r.indexes[indexKey{k, doc}]
-	if x == nil {
-		if r.indexes == nil {
-			r.indexes = map[indexKey]*index{}
+	wanted := indexKey{k, doc}
+	x := r.lastIndex
+	if x == nil || x.indexKey != wanted {
+		if x = r.indexes[wanted]; x == nil {
+			x = r.newIndex(wanted)
+			x.collect(r)
+			x.arrange()
 		}
-		x = &index{nodes: map[string]*[]node{}}
-		r.indexes[indexKey{k, doc}] = x
-		x.build(r, k, doc)
+		r.lastIndex = x
 	}
 	if !x.built {
 		xpath.Failf("a key is defined in terms of itself")
@@ -97,22 +102,81 @@ func (r *run) index(k *key, doc *tree.Doc) *index {
 	return x
 }
 
-func (x *index) build(r *run, k *key, doc *tree.Doc) {
+func (r *run) newIndex(of indexKey) *index {
+	var x *index
+	if last := len(r.spareIndexes) - 1; last >= 0 {
+		x, r.spareIndexes = r.spareIndexes[last], r.spareIndexes[:last]
+	} else {
+		x = &index{groups: map[string]int{}}
+	}
+	x.indexKey, r.indexes[of] = of, x
+	return x
+}
+
+// dropIndexes ends a transform's indexes, keeping the memory of small ones for the next.
+func (r *run) dropIndexes() {
+	const small, kept = 256, 16
+	if len(r.indexes) == 0 {
+		return
+	}
+	for _, x := range r.indexes {
+		if len(x.members) <= small && len(r.spareIndexes) < kept {
+			clear(x.groups)
+			clear(x.nodes)
+			*x = index{groups: x.groups, members: x.members[:0], ends: x.ends[:0], nodes: x.nodes[:0]}
+			r.spareIndexes = append(r.spareIndexes, x)
+		}
+	}
+	clear(r.indexes)
+	r.lastIndex = nil
+}
+
+func (x *index) collect(r *run) {
 	was, place := r.saveFocus(), r.place
-	for at := range doc.End(tree.Root) {
-		for i := range k.parts {
-			part, n := &k.parts[i], node{Doc: doc, At: at}
-			if local := part.Test.Local; local != "" && local != doc.Name(at).Local {
+	for at := range x.doc.End(tree.Root) {
+		for i := range x.key.parts {
+			part, n := &x.key.parts[i], node{Doc: x.doc, At: at}
+			if local := part.Test.Local; local != "" && local != x.doc.Name(at).Local {
 				continue
 			}
 			if r.visit(n, 0, 1, was.held); part.Matches(r.at(part.use.place), n) {
 				for value := range part.use.value(r, n).Strings() {
-					x.add(value, n)
+					x.add(value, at)
 				}
 				r.Stack = r.Stack[:was.stack]
 			}
 		}
 	}
 	r.restore(&was)
-	x.built, r.place = true, place
+	r.place = place
+}
+
+// add notes a node under a value, once. Until arrange, ends holds the latest node of each group.
+func (x *index) add(value string, at tree.Node) {
+	group, ok := x.groups[value]
+	if !ok {
+		group, x.ends = len(x.ends), append(x.ends, int(tree.None))
+		x.groups[value] = group
+	}
+	if x.ends[group] != int(at) {
+		x.ends[group], x.members = int(at), append(x.members, member{group, at})
+	}
+}
+
+// arrange brings the members of each group together.
+func (x *index) arrange() {
+	clear(x.ends)
+	for _, m := range x.members {
+		x.ends[m.group]++
+	}
+	start := 0
+	for group, size := range x.ends {
+		x.ends[group], start = start, start+size
+	}
+	x.nodes = slices.Grow(x.nodes, start)[:start]
+	for _, m := range x.members {
+		x.nodes[x.ends[m.group]] = node{Doc: x.doc, At: m.at}
+		x.ends[m.group]++
+	}
+	x.built = true
 }

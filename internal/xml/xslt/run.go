@@ -25,6 +25,7 @@ type run struct {
 	rule    *rule
 	place   int
 	nesting int
+	failed  bool
 
 	vars    []xpath.Value
 	frame   int // where the running template's variables begin
@@ -32,11 +33,13 @@ type run struct {
 	passed  []argument // to the running template
 	globals []globalValue
 
-	states   []heldState
-	indexes  map[indexKey]*index
-	counts   map[*counter]*lastCount
-	names    map[[3]string]*tree.Name
-	sortRoom sortRoom
+	states       []heldState
+	indexes      map[indexKey]*index
+	lastIndex    *index
+	spareIndexes []*index
+	counts       map[*counter]*lastCount
+	names        map[[3]string]*tree.Name
+	sortRoom     sortRoom
 }
 
 type heldState struct{ owner, value any }
@@ -47,7 +50,7 @@ func (s *Stylesheet) begin(in Input) *run {
 	r, ok := s.runs.Get().(*run)
 	if !ok {
 		r = &run{sheet: s, globals: make([]globalValue, len(s.globals)), names: map[[3]string]*tree.Name{}}
-		r.Host, r.result.run = r, r
+		r.Host, r.result.run, r.indexes = r, r, map[indexKey]*index{}
 	}
 	r.Reset()
 	r.in, r.TimeLimit, r.root = in, in.TimeLimit, node{Doc: s.strip(in.Doc)}
@@ -57,11 +60,17 @@ func (s *Stylesheet) begin(in Input) *run {
 	return r
 }
 
+// end pools the run, unless its buffers would keep much memory alive.
 func (r *run) end() {
+	const large = 1 << 20
+	if r.failed || r.in.Doc.Size() > large || r.result.size > large {
+		return
+	}
 	clear(r.globals)
 	clear(r.states)
 	r.in, r.root, r.current = Input{}, node{}, node{}
-	r.states, r.indexes, r.counts = r.states[:0], nil, nil
+	r.states, r.counts = r.states[:0], nil
+	r.dropIndexes()
 	r.sheet.runs.Put(r)
 }
 
@@ -70,7 +79,7 @@ func (r *run) transform() error {
 		r.current = r.root
 		r.sheet.start.apply(r, r.root, nil)
 	})
-	if err != nil {
+	if r.failed = err != nil; r.failed {
 		return &Error{r.sheet.places[r.place], err}
 	}
 	return nil

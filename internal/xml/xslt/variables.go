@@ -218,7 +218,6 @@ func (g *global) compiled(k *compiler) *xpath.Code {
 }
 
 func (g *global) define(k *compiler, compute func(*run, node) xpath.Value, of xpath.Type) {
-	k.sheet.usesHost = k.sheet.usesHost || g.parameter != ""
 	t := new(template)
 	k.finish(t, func(r *run, n node) {
 		v := compute(r, n)
@@ -238,6 +237,9 @@ func (g *global) define(k *compiler, compute func(*run, node) xpath.Value, of xp
 func (g *global) compute(r *run, t *template, held *globalValue) {
 	if g.parameter != "" && r.in.Parameters != nil {
 		if held.Value, held.done = r.in.Parameters.Parameter(g.parameter); held.done {
+			if r.sheet.format.method != methodText && tree.IndexIllegal(held.Str) >= 0 {
+				xpath.Failf("$%s is %.60q: %w", g.parameter, held.Str, tree.CheckText(held.Str))
+			}
 			return
 		}
 	}

@@ -83,7 +83,7 @@ type Stylesheet struct {
 	roots     []xpath.Test
 	documents documents
 	usesRaw   bool // it disables output escaping somewhere
-	usesHost  bool // text can reach it that no parser has checked
+	usesHost  bool // it calls extension functions, whose text may hold what XML forbids
 
 	runs sync.Pool
 }

@@ -194,7 +194,7 @@ func TestAFailureEndsOneTransformAndNamesItsLine(t *testing.T) {
 		`"10" is not a valid nam`: inShop("\n" + `<xsl:element name="{item/@price}"/>`),
 		"comes after its element": inShop("\n" + `<r>x<xsl:attribute name="a"/></r>`),
 		"U+0007 is not allowed":   inShop("\n" + `<r><xsl:value-of select="$bell"/></r>`),
-		"a node-set is needed":    inShop("\n" + `<xsl:for-each select="$bell"/>`),
+		"a node-set is needed":    inShop("\n" + `<xsl:for-each select="$big"/>`),
 	} {
 		sheet := compile(t, `<xsl:param name="big"/><xsl:param name="bell"/><xsl:template match="/ok">fine</xsl:template>`+declarations, xslt.Options{})
 		in := xslt.Input{Doc: parse(t, source), Parameters: parameters{"big": strings.Repeat("x", 1<<20), "bell": "\a"}}
