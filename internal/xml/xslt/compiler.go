@@ -149,7 +149,7 @@ func (k *compiler) expr(e element, source string) expr {
 		return expr{failing(err), k.place(e)}
 	}
 	if k.scope.atRoot {
-		k.roots.note(compiled.Syntax)
+		k.roots.note(compiled.Syntax, e.has("test"))
 	}
 	return expr{compiled.Code, k.place(e)}
 }

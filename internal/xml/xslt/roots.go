@@ -29,20 +29,22 @@ func (f *firstSteps) add(steps []xpath.Step) {
 	}
 }
 
-// note surveys an expression that is evaluated at the root.
-func (s *rootSurvey) note(syntax xpath.Syntax) {
+// note surveys an expression that is evaluated at the root. A test for the root element expects others too.
+func (s *rootSurvey) note(syntax xpath.Syntax, isTest bool) {
 	switch syntax := syntax.(type) {
 	case *xpath.Path:
 		if syntax.Start == nil {
 			s.selected.add(syntax.Steps)
+			s.selected.open = s.selected.open || isTest && len(syntax.Steps) == 1
 		}
 	case *xpath.Variable:
 		s.selected.open = true
 	case *xpath.Call:
-		s.selected.open = s.selected.open || syntax.Name.Space == "" && !xpath.IsFunction(syntax.Name.Local) || syntax.Name.Local == "id"
+		searches := slices.Contains([]string{"id", "key", "current", "document"}, syntax.Name.Qualified())
+		s.selected.open = s.selected.open || searches
 	}
 	for _, operand := range xpath.Operands(syntax) {
-		s.note(operand)
+		s.note(operand, isTest)
 	}
 }
 

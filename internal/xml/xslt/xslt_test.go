@@ -268,6 +268,7 @@ func TestTheRootsThatAStylesheetTakesAreWorkedOut(t *testing.T) {
 		`<xsl:template match="/"><xsl:for-each select="A/b"><r c="{d}"/></xsl:for-each></xsl:template>`:         "A",
 		`<xsl:template match="/"><xsl:apply-templates/></xsl:template><xsl:template match="/A"/>`:               "A",
 		`<xsl:template match="/"><r a="{A/b}" c="{//d}"/></xsl:template>`:                                       "",
+		`<xsl:template match="/"><r><xsl:if test="Fault">failed</xsl:if></r></xsl:template>`:                    "",
 		`<xsl:template match="line"/>`: "",
 	} {
 		var roots []string
