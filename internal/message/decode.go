@@ -151,6 +151,9 @@ func (d *decoder) body(source *Source) Body {
 		return source.Body
 	case bodyBytes:
 		return BytesBody(d.take(d.count()))
+	case bodyJSONTree:
+		text := d.take(d.count())
+		return JSONTreeBody(d.tree(), text)
 	case bodyStored:
 		return StoredBody(d.stored(d.number(), d.number()))
 	}

@@ -17,6 +17,7 @@ const (
 	bodyBytes
 	bodyTree
 	bodyStored
+	bodyJSONTree
 )
 
 // Which of a message's rarer fields follow.
@@ -154,6 +155,11 @@ func (e *encoder) properties(properties Properties) {
 
 func (e *encoder) body(body *Body) {
 	switch {
+	case body.FromJSON():
+		e.count(bodyJSONTree)
+		e.count(len(body.data))
+		e.out = append(e.out, body.data...)
+		e.tree(body.doc)
 	case body.IsTree():
 		e.count(bodyTree)
 		e.tree(body.doc)

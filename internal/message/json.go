@@ -10,14 +10,30 @@ import (
 
 	"trestle/internal/charset"
 	"trestle/internal/fault"
+	"trestle/internal/xml/tree"
 )
+
+// JSONTreeBody returns a body that is a document made from JSON. It keeps that text, which alone tells
+// a number from a string, and an array of one from a single value.
+func JSONTreeBody(doc *tree.Doc, text []byte) Body { return Body{doc: doc, data: text} }
+
+// FromJSON reports whether the body is a document made from JSON.
+func (b *Body) FromJSON() bool { return b.IsTree() && b.data != nil }
+
+// JSONText returns the JSON that the body was made from, or else its bytes.
+func (b *Body) JSONText() ([]byte, error) {
+	if b.FromJSON() {
+		return b.data, nil
+	}
+	return b.Bytes()
+}
 
 // JSON returns the body as a JSON value, parsing it the first time. The caller must not change the result.
 func (b *Body) JSON() (any, error) {
 	if b.json != nil {
 		return *b.json, nil
 	}
-	data, err := b.Bytes()
+	data, err := b.JSONText()
 	if err != nil {
 		return nil, err
 	}

@@ -164,6 +164,20 @@ func (c *Catalog) File(path string) (*File, error) {
 	return nil, fmt.Errorf("there is no schema %s", path)
 }
 
+// Root returns the root type of the schema at a path, which may end in #Name to choose another of its elements.
+func (c *Catalog) Root(path string) (*Type, error) {
+	file, err := c.File(path)
+	root := ""
+	if at := strings.LastIndexByte(path, '#'); err != nil && at >= 0 {
+		root = path[at+1:]
+		file, err = c.File(path[:at])
+	}
+	if err != nil {
+		return nil, err
+	}
+	return file.Named(root)
+}
+
 func (c *Catalog) spelling(path string) string {
 	clean := project.Clean(path)
 	known := slices.Concat(slices.Sorted(maps.Keys(c.byPath)), slices.Sorted(maps.Keys(c.broken)))

@@ -23,7 +23,7 @@ import (
 
 // Decode declares the decode step.
 type Decode struct {
-	Format expr.Template `key:"decode" required:"true" help:"Splits a body into messages. Give the path of a schema, which reads flat text or XML, whichever arrived; or xml, for any type that a schema defines. Envelopes are opened. A path with {{ }} must come to name one of the application's schemas."`
+	Format expr.Template `key:"decode" required:"true" help:"Splits a body into messages. Give the path of a schema, which reads flat text or XML, whichever arrived; xml, for XML of any type; or json, which splits an array or JSON lines into records. Envelopes are opened. A path with {{ }} must come to name one of the application's schemas."`
 	Also   []string      `key:"also" help:"Further schemas whose types are accepted as XML."`
 	Flat
 	KeepHeader bool `key:"keep_header" help:"Keeps what the header schema read in the property XMLNORM.FlatFileHeaderDocument, for encode to write back."`
@@ -43,6 +43,10 @@ func (s *Decode) Build(env *step.Env) (step.Step, error) {
 	case "xml":
 		d.split = func(whole *message.Message) (step.Records, error) { return env.Schemas.Split(whole, d.also...), nil }
 		return d, s.refuseFor(format)
+	case "json":
+		split, err := s.jsonSplitter(env.Schemas)
+		d.split = split
+		return d, cmp.Or(s.refuseFor(format), err)
 	default:
 		layouts, err := s.layouts(env.Schemas, "decode", s.Format)
 		d.split = func(whole *message.Message) (step.Records, error) {

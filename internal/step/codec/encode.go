@@ -2,6 +2,7 @@ package codec
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"trestle/internal/expr"
@@ -16,14 +17,27 @@ import (
 
 // Encode declares the encode step.
 type Encode struct {
-	Format expr.Template `key:"encode" required:"true" help:"Turns a message into the bytes that are sent. Give the path of a flat-file schema. A path with {{ }} must come to name one of the application's schemas."`
+	Format expr.Template `key:"encode" required:"true" help:"Turns a message into the bytes that are sent. Give the path of a flat-file schema; xml; or json, for one line without the root element. A path with {{ }} must come to name one of the application's schemas."`
 	Flat
-	BOM bool `key:"bom" help:"Begins the text with a byte order mark."`
+	BOM         bool     `key:"bom" help:"Begins the text with a byte order mark."`
+	Envelopes   []string `key:"envelope" help:"For xml: the schemas of the envelopes to put each message in, outermost first. A path may end in #Root."`
+	Declaration bool     `key:"declaration" help:"For xml: begins with an XML declaration. Any character set but UTF-8 always has one."`
 }
 
 // Build compiles the schemas that the step names.
 func (s *Encode) Build(env *step.Env) (step.Step, error) {
-	return s.buildFlat(env)
+	format, _ := s.Format.Constant()
+	if format != "xml" && (len(s.Envelopes) > 0 || s.Declaration) {
+		return nil, errors.New("envelope and declaration go only with encode: xml")
+	}
+	switch format {
+	case "xml":
+		return s.buildXML(env.Schemas)
+	case "json":
+		return s.buildJSON(env.Schemas)
+	default:
+		return s.buildFlat(env)
+	}
 }
 
 func (s *Encode) buildFlat(env *step.Env) (step.Step, error) {

@@ -72,7 +72,7 @@ func (v validator) typeOf(m *message.Message, doc *tree.Doc) (*schema.Type, erro
 }
 
 func validateJSON(m *message.Message, against *schema.JSON) error {
-	text, err := m.Body.Bytes()
+	text, err := m.Body.JSONText()
 	if err != nil {
 		return err
 	}
