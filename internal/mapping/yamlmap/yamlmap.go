@@ -62,7 +62,7 @@ func Parse(file string, data []byte, schemas *schema.Catalog) (*Map, error) {
 
 	g.begin(&d)
 	at = g.variables(d.Let, "", at)
-	g.out.Start(target)
+	g.out.Start(g.name(target.Space, target.Local))
 	g.fields(d.Fields, element, at)
 	m.XSLT = g.finish()
 	return m, errors.Join(g.problems...)
@@ -74,7 +74,7 @@ func (g *generator) messageType(node *setting.Node) *tree.Name {
 	if !tree.IsName(local) || tree.IndexIllegal(space) >= 0 {
 		g.report(node, fmt.Errorf("%q is not a message type: write namespace#root, or just root", node.Text))
 	}
-	return g.name(space, local)
+	return tree.NewName(space, local, "")
 }
 
 func (g *generator) declared(root *tree.Name) (*xsd.Element, error) {

@@ -12,7 +12,7 @@ import (
 
 // Limits on one evaluation, which for a map is the whole transform.
 const (
-	maxHeld  = 512 << 20 // bytes of large computed values alive at once
+	maxHeld  = 512 << 20 // bytes of large computed values alive at once, unless the Context says otherwise
 	maxNodes = 1 << 25   // in all the node-sets alive at once
 
 	// DefaultTimeLimit is how long an evaluation may run unless its Context says otherwise.
@@ -35,7 +35,7 @@ type Context struct {
 	// TimeLimit replaces DefaultTimeLimit unless it is zero.
 	TimeLimit time.Duration
 	// Held is the size of the large values computed. A host restores it when they go out of scope.
-	Held int
+	Held, HeldLimit int
 
 	text    []byte // room for computed strings; what is handed out is never written again
 	scratch [64]byte
@@ -75,8 +75,9 @@ func (c *Context) checkLimits() {
 // Hold accounts for a value that is about to be made, and fails if there is no room for it.
 func (c *Context) Hold(size int) {
 	c.ticks += size / textBlock
-	if c.Held += size; c.Held > maxHeld {
-		Failf("its values take more than the limit of %d MiB", maxHeld>>20)
+	c.Held += size
+	if limit := cmp.Or(c.HeldLimit, maxHeld); c.Held > limit {
+		Failf("its values take more than the limit of %d MiB", limit>>20)
 	}
 }
 

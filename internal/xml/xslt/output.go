@@ -51,14 +51,14 @@ func (o *output) beginTree() {
 }
 
 func (o *output) count(text string) {
-	if o.size += len(text) + nodeCost; o.size > tree.MaxSize || o.checks {
+	if o.size += len(text) + nodeCost; o.size > o.run.limit || o.checks {
 		o.check(text)
 	}
 }
 
 func (o *output) check(text string) {
-	if o.size > tree.MaxSize {
-		xpath.Failf("the result is larger than the limit of %d MiB", tree.MaxSize>>20)
+	if o.size > o.run.limit {
+		xpath.Failf("the result is larger than the limit of %d MiB", o.run.limit>>20)
 	}
 	if tree.IndexIllegal(text) >= 0 {
 		xpath.Failf("cannot write %.60q: %w", text, tree.CheckText(text))

@@ -8,6 +8,12 @@ import (
 // maxNesting bounds how deep templates, and the instructions in them, may call each other.
 const maxNesting = 200_000
 
+// resultLimit lets a result grow with its source, so that a runaway map on a small message ends soon.
+func resultLimit(source *tree.Doc) int {
+	const least, growth = 32 << 20, 32
+	return min(least+growth*min(source.Size(), tree.MaxSize/growth), tree.MaxSize)
+}
+
 type node = xpath.Node
 
 // run is the state of one transform. Runs are pooled, so their buffers serve many.
@@ -25,6 +31,7 @@ type run struct {
 	rule    *rule
 	place   int
 	nesting int
+	limit   int // on the size of the result
 	failed  bool
 
 	vars    []xpath.Value
@@ -56,6 +63,8 @@ func (s *Stylesheet) begin(in Input) *run {
 	r.in, r.TimeLimit, r.root = in, in.TimeLimit, node{Doc: s.strip(in.Doc)}
 	r.out, r.rule, r.place, r.nesting = &r.result, nil, 0, 0
 	r.vars, r.frame, r.args, r.passed = r.vars[:0], 0, r.args[:0], nil
+	r.limit = resultLimit(in.Doc)
+	r.HeldLimit = 2 * r.limit
 	r.result.checks = s.usesHost && s.format.method != methodText
 	return r
 }

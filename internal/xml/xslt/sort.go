@@ -12,7 +12,6 @@ import (
 	"golang.org/x/text/collate"
 	"golang.org/x/text/language"
 
-	"trestle/internal/xml/tree"
 	"trestle/internal/xml/xpath"
 )
 
@@ -109,8 +108,8 @@ func (keys sorting) sorted(r *run, n node, nodes []node, enter func(node)) []nod
 		for i, o := range options {
 			all = o.appendKey(all, r, keys[i].selected, member)
 		}
-		if len(all) > tree.MaxSize {
-			xpath.Failf("the keys of a sort take more than the limit of %d MiB", tree.MaxSize>>20)
+		if len(all) > r.HeldLimit {
+			xpath.Failf("the keys of a sort take more than the limit of %d MiB", r.HeldLimit>>20)
 		}
 		var head [8]byte
 		copy(head[:], all[from:])

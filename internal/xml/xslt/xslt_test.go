@@ -187,8 +187,8 @@ func TestAFailureEndsOneTransformAndNamesItsLine(t *testing.T) {
 	for want, declarations := range map[string]string{
 		"is a recursion endless?":            recursion(again),
 		"nested deeper than the limit of 10": recursion(`<a>` + again + `</a>`),
-		"larger than the limit of 256 MiB":   recursion(`<xsl:value-of select="$p"/>` + again),
-		"more than the limit of 512 MiB": recursion(
+		"larger than the limit of 32 MiB":    recursion(`<xsl:value-of select="$p"/>` + again),
+		"more than the limit of 64 MiB": recursion(
 			`<xsl:call-template name="f"><xsl:with-param name="p" select="concat($p, $p)"/></xsl:call-template>`),
 		"the map stopped: no b":   inShop("\n" + `<xsl:message terminate="yes">no <xsl:value-of select="item"/></xsl:message>`),
 		`"10" is not a valid nam`: inShop("\n" + `<xsl:element name="{item/@price}"/>`),
