@@ -17,7 +17,7 @@ import (
 type Env struct {
 	Dir         string // the application's folder, which relative paths start from
 	Port        string
-	Schemas     *schema.Catalog
+	Schemas     *schema.Catalog // set after Build
 	Connections *conn.Set
 	Log         *slog.Logger
 	// Token returns the port's generated token, and makes it on first use. Build must not call it.
@@ -44,4 +44,10 @@ type Location struct {
 	Source     Source
 	Window     Window             // nil when always open
 	Properties message.Properties // given to every arrival
+}
+
+// Local is a source or destination whose folder is on this machine. What partners put there is never loaded as a schema.
+type Local interface {
+	// Folder is its absolute path, or "" if it is elsewhere.
+	Folder() string
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"reflect"
 	"strings"
+	"unicode"
 
 	"github.com/agnivade/levenshtein"
 )
@@ -53,4 +54,19 @@ func Suggest(unknown string, known []string) string {
 		return ""
 	}
 	return "; expected one of: " + strings.Join(known, ", ")
+}
+
+// Misspells reports whether a name differs from a known one only in letter case or by a slip of a letter or two.
+// Names that differ in a digit are taken to be different names.
+func Misspells(name, known string) bool {
+	digits := func(text string) string {
+		return strings.Map(func(r rune) rune {
+			if unicode.IsDigit(r) {
+				return r
+			}
+			return -1
+		}, text)
+	}
+	slips := min(len(name)/5, 2)
+	return digits(name) == digits(known) && levenshtein.ComputeDistance(strings.ToLower(name), strings.ToLower(known)) <= slips
 }

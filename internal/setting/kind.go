@@ -42,3 +42,35 @@ func (k Kinds[T]) Decode(node *Node, what string, common ...any) (T, error) {
 	first := node.Items[0]
 	return none, first.Place.Errorf("unknown %s %q%s", what, first.Key, Suggest(first.Key, names))
 }
+
+// Choice is a setting that holds an entry of one of the Kinds[T], to be decoded once those are at hand.
+type Choice[T any] struct{ *Node }
+
+// UnmarshalNode keeps the node.
+func (c *Choice[T]) UnmarshalNode(node *Node) error {
+	c.Node = node
+	return nil
+}
+
+func (Choice[T]) choiceOf() reflect.Type { return reflect.TypeFor[T]() }
+
+// Secrets returns the values of the secret settings in a struct, and in the structs and lists within it.
+func Secrets(settings any) []string { return appendSecrets(nil, reflect.ValueOf(settings), false) }
+
+func appendSecrets(secrets []string, value reflect.Value, secret bool) []string {
+	switch value = reflect.Indirect(value); value.Kind() {
+	case reflect.String:
+		if secret && value.String() != "" {
+			secrets = append(secrets, value.String())
+		}
+	case reflect.Slice:
+		for i := range value.Len() {
+			secrets = appendSecrets(secrets, value.Index(i), secret)
+		}
+	case reflect.Struct:
+		for _, field := range Fields(value.Type()) {
+			secrets = appendSecrets(secrets, value.FieldByIndex(field.index), secret || field.Secret)
+		}
+	}
+	return secrets
+}

@@ -87,3 +87,9 @@ func Safely(run func() error) (err error) {
 	}()
 	return run()
 }
+
+// MapUser is a step that runs maps, which `check` lists.
+type MapUser interface {
+	// Maps returns their paths.
+	Maps() []string
+}

@@ -1,0 +1,171 @@
+package app
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/http"
+	"regexp"
+	"slices"
+
+	"trestle/internal/adapter"
+	"trestle/internal/engine"
+	"trestle/internal/setting"
+	"trestle/internal/step"
+	"trestle/internal/store"
+)
+
+// buildPorts builds the adapters first, because their folders are left out of the search for schemas.
+func (b *builder) buildPorts(document *Document) {
+	plan, routes := b.app.Plan, http.NewServeMux()
+	receive, send := enabled(b, store.ReceivePort, document.Receive), enabled(b, store.SendPort, document.Send)
+	for _, entry := range receive {
+		plan.Receive = append(plan.Receive, b.receivePort(entry, routes))
+	}
+	for _, entry := range send {
+		plan.Send = append(plan.Send, b.sendPort(entry))
+	}
+	b.loadSchemas()
+	for _, env := range b.envs {
+		env.Schemas = b.schemas
+	}
+	for i, entry := range receive {
+		plan.Receive[i].Steps = b.steps(entry.Value.Steps)
+	}
+	for i, entry := range send {
+		plan.Send[i].Steps, plan.Send[i].ReplySteps = b.steps(entry.Value.Steps), b.steps(entry.Value.Replies)
+	}
+	b.checkFilters(send)
+}
+
+func (p ReceivePort) enabled() bool { return p.Enabled }
+func (p SendPort) enabled() bool    { return p.Enabled }
+
+// A name becomes part of file names, addresses and rows of receipts.
+var validName = regexp.MustCompile(`^[\pL\pN_][\pL\pN_. ()-]{0,127}$`)
+
+// enabled lists a section's entries as parts, and returns those that are to be built.
+func enabled[T interface{ enabled() bool }](b *builder, kind string, entries setting.Named[T]) setting.Named[T] {
+	return slices.DeleteFunc(slices.Clone(entries), func(entry setting.Entry[T]) bool {
+		if !validName.MatchString(entry.Name) || len(entry.Name) > 128 {
+			b.blame(entry.Node, fmt.Errorf("%q cannot be a name: use up to 128 letters, digits, spaces and _ . - ( )", entry.Name))
+		}
+		b.addPart(kind, entry.Name, entry.Value.enabled())
+		return !entry.Value.enabled()
+	})
+}
+
+func (b *builder) adapterEnv(port string) *adapter.Env {
+	env := &adapter.Env{Dir: b.app.Dir, Port: port, Connections: b.app.connections, Log: b.Log.With("port", port)}
+	env.Token = func() (string, error) { return Token(b.app.Dir, port) }
+	env.Location = func(entry *setting.Node) (*adapter.Location, error) { return b.location(entry, env) }
+	b.envs = append(b.envs, env)
+	return env
+}
+
+func (b *builder) receivePort(entry setting.Entry[ReceivePort], routes *http.ServeMux) *engine.ReceivePort {
+	port := &engine.ReceivePort{Name: entry.Name, WholeFile: entry.Value.Errors == "file"}
+	env := b.adapterEnv(entry.Name)
+	for _, from := range entry.Value.From {
+		location, err := b.location(from.Node, env)
+		if b.blame(from.Node, err) || location == nil {
+			continue
+		}
+		if listener, ok := location.Source.(adapter.Listener); ok {
+			b.blame(from.Node, claimRoute(routes, listener.Pattern()))
+		} else if slices.ContainsFunc(port.Locations, func(other *adapter.Location) bool { return other.Name == location.Name }) {
+			b.blame(from.Node, fmt.Errorf("the port has another location named %q: give one of them a name", location.Name))
+		}
+		b.note(from.Node, location.Name, location.Source)
+		port.Locations = append(port.Locations, location)
+	}
+	return port
+}
+
+// claimRoute turns the panic with which a ServeMux refuses a pattern into an error.
+func claimRoute(routes *http.ServeMux, pattern string) (err error) {
+	defer func() {
+		if recover() != nil {
+			err = fmt.Errorf("%s is not a valid path, or another location has it", pattern)
+		}
+	}()
+	routes.Handle(pattern, http.NotFoundHandler())
+	return nil
+}
+
+// location returns nil for one that is not enabled. Tables call it while the application runs, so it changes nothing in b.
+func (b *builder) location(entry *setting.Node, env *adapter.Env) (*adapter.Location, error) {
+	var common Location
+	settings, err := b.Registry.Sources.Decode(entry, "location", &common)
+	if err != nil || !common.Enabled {
+		return nil, err
+	}
+	b.hideSecrets(settings)
+	source, err := settings.Build(env)
+	if err != nil {
+		return nil, entry.Blame(err)
+	}
+	return &adapter.Location{Name: cmp.Or(common.Name, source.Address()), Kind: setting.NameOf(settings), Source: source}, nil
+}
+
+func (b *builder) sendPort(entry setting.Entry[SendPort]) *engine.SendPort {
+	settings, env := entry.Value, b.adapterEnv(entry.Name)
+	port := &engine.SendPort{
+		Name: entry.Name, Filter: settings.Filter, Archive: settings.Archive,
+		To: b.destination(settings.To.Node, env), Retries: settings.Retry.Times, RetryEvery: settings.Retry.Every,
+		Ordered: settings.Ordered, StopOnFailure: settings.Ordered && settings.OnFailure == "stop",
+	}
+	if settings.Backup != nil {
+		port.Backup = b.destination(settings.Backup.Node, env)
+		if settings.Ordered {
+			b.blame(settings.Backup.Node, errors.New("an ordered port cannot have a backup, since order does not hold across two destinations"))
+		}
+	}
+	return port
+}
+
+func (b *builder) destination(entry *setting.Node, env *adapter.Env) adapter.Destination {
+	settings, err := b.Registry.Destinations.Decode(entry, "destination")
+	if b.blame(entry, err) {
+		return nil
+	}
+	b.hideSecrets(settings)
+	destination, err := settings.Build(env)
+	if b.blame(entry, err) {
+		return nil
+	}
+	b.note(entry, destination.Address(), destination)
+	return destination
+}
+
+func (b *builder) steps(entries Steps) []step.Named {
+	var steps []step.Named
+	for _, entry := range entries {
+		named, err := b.step(entry.Node)
+		if !b.blame(entry.Node, err) {
+			steps = append(steps, named)
+		}
+	}
+	return steps
+}
+
+func (b *builder) step(entry *setting.Node) (step.Named, error) {
+	settings, err := b.Registry.Steps.Decode(entry, "step")
+	if err != nil {
+		return step.Named{}, err
+	}
+	built, err := settings.Build(&step.Env{Files: b.files, Schemas: b.schemas, Connections: b.app.connections})
+	if err != nil {
+		return step.Named{}, err
+	}
+	name := setting.NameOf(settings)
+	b.note(entry, name, built)
+	if user, ok := built.(step.MapUser); ok {
+		for _, path := range user.Maps() {
+			if !slices.Contains(b.app.Parts, Part{"map", path, true}) {
+				b.addPart("map", path, true)
+			}
+		}
+	}
+	return step.Named{Name: name, Step: built}, nil
+}
