@@ -102,7 +102,7 @@ type builder struct {
 	schemas  *schema.Catalog
 	envs     []*adapter.Env
 	folders  []string // that hold partners' files
-	built []any // every step, source and destination
+	built    []any    // every step, source and destination
 	problems []error
 }
 

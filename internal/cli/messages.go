@@ -187,4 +187,6 @@ func (c *resumeCommand) Run(s *session) error { return c.apply(s, "resumed", (*o
 
 type terminateCommand struct{ suspendedSelection }
 
-func (c *terminateCommand) Run(s *session) error { return c.apply(s, "terminated", (*ops.Site).Terminate) }
+func (c *terminateCommand) Run(s *session) error {
+	return c.apply(s, "terminated", (*ops.Site).Terminate)
+}
