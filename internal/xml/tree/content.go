@@ -33,12 +33,14 @@ func (p *Parser) text() error {
 			return nil
 		case ']':
 			if strings.HasPrefix(src[at:], "]]>") {
-				return p.fail(`"]]>" may not appear in text; write ]]&gt;`)
+				p.out.Text(src[from : at+1])
+				return p.flaw(1, `"]]>" may not appear in text; write ]]&gt;`)
 			}
 		}
 		width := charWidth(src[at:])
 		if width == 0 {
-			return p.illegal()
+			p.out.Text(src[from:at])
+			return p.illegal(p.out.Text)
 		}
 		at += width
 	}
@@ -54,7 +56,30 @@ func (p *Parser) lineEnd() string {
 	return "\n"
 }
 
-func (p *Parser) illegal() error { return p.fail("%v", CheckText(p.src[p.pos:])) }
+const replacement = "\uFFFD"
+
+func (p *Parser) illegal(add func(string)) error {
+	add(replacement)
+	return p.flaw(1, "%v", CheckText(p.src[p.pos:]))
+}
+
+// flaw reports a fault in a value, and passes its bytes. It leaves the structure whole, so a stream can read on.
+func (p *Parser) flaw(width int, format string, args ...any) error {
+	if p.firstFlaw == nil {
+		if len(p.open) > 0 {
+			field := p.open[len(p.open)-1].tag.raw
+			if p.inAttribute != nil {
+				field += "/@" + p.inAttribute.raw
+			}
+			format = "in " + field + ": " + format
+		}
+		p.firstFlaw = p.fail(format, args...)
+	}
+	if p.pos += width; p.readsOn {
+		return nil
+	}
+	return p.firstFlaw
+}
 
 // quotedValue appends an attribute's value to the text of the tree.
 func (p *Parser) quotedValue() error {
@@ -112,7 +137,7 @@ func (p *Parser) specialInValue() error {
 	default:
 		width := charWidth(p.src[p.pos:])
 		if width == 0 {
-			return p.illegal()
+			return p.illegal(p.addValue)
 		}
 		p.addValue(p.src[p.pos : p.pos+width])
 		p.pos += width
@@ -127,21 +152,27 @@ func (p *Parser) reference(add func(string), read func() error) error {
 	numeric := p.accept("#")
 	name := p.word()
 	if name == "" || !p.accept(";") {
+		add("&")
 		p.pos = from
-		return p.fail("'&' begins no reference; write &amp; for the character")
+		return p.flaw(1, "'&' begins no reference; write &amp; for the character")
 	}
-	char := predefined(name)
+	char, fault := predefined(name), "entity &%.60s; is not declared"
 	if numeric {
-		if char = numbered(name); char == "" {
-			p.pos = from
-			return p.fail("&#%.20s; is not a character that XML allows", name)
+		char, fault = numbered(name), "&#%.20s; is not a character that XML allows"
+	}
+	if char != "" {
+		add(char)
+		return nil
+	}
+	if !numeric && p.doctype != nil {
+		if found, ok := p.doctype.entities[name]; ok {
+			return p.expand(name, found, read)
 		}
 	}
-	if char == "" {
-		return p.expand(name, read)
-	}
-	add(char)
-	return nil
+	add(replacement)
+	width := p.pos - from
+	p.pos = from
+	return p.flaw(width, fault, name)
 }
 
 func predefined(name string) string {
@@ -219,11 +250,15 @@ func (p *Parser) until(end, what string) (string, error) {
 		}
 	}
 	text := p.src[p.pos : p.pos+length]
+	after := p.pos + length + len(end)
 	if at := IndexIllegal(text); at >= 0 {
 		p.pos += at
-		return "", p.illegal()
+		if err := p.flaw(0, "%v", CheckText(text[at:])); err != nil {
+			return "", err
+		}
+		text = string(escape(nil, text, stopsCheck))
 	}
-	p.pos += length + len(end)
+	p.pos = after
 	if strings.Contains(text, "\r") {
 		text = lineEnds.Replace(text)
 	}

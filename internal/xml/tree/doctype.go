@@ -173,15 +173,9 @@ func (p *Parser) spend(size int) error {
 }
 
 // expand calls read with an entity's text in view.
-func (p *Parser) expand(name string, read func() error) error {
-	var found entity
-	d, known := p.doctype, false
-	if d != nil {
-		found, known = d.entities[name]
-	}
+func (p *Parser) expand(name string, found entity, read func() error) error {
+	d := p.doctype
 	switch {
-	case !known:
-		return p.fail("entity &%.60s; is not declared", name)
 	case found.external:
 		return p.fail("entity &%s; is external, and nothing outside the document is ever read", name)
 	case len(d.expanding) == maxEntityNest || slices.Contains(d.expanding, name):

@@ -55,6 +55,10 @@ type Parser struct {
 	doctype *doctype
 	// takesLeaves lets one token be a whole element, where no caller has to see its parts.
 	takesLeaves bool
+	// readsOn makes a flaw in a value no more than firstFlaw.
+	readsOn     bool
+	firstFlaw   error
+	inAttribute *tag
 
 	// Most documents repeat the last one's declaration, which then needs no checks.
 	knownDeclaration string
@@ -122,6 +126,7 @@ func view(data []byte) string { return unsafe.String(unsafe.SliceData(data), len
 func (p *Parser) reset(text string) {
 	p.src, p.pos, p.place = text, 0, place{line: 1}
 	p.open, p.floor, p.stage, p.doctype, p.lines = p.open[:0], 0, atStart, nil, nil
+	p.firstFlaw, p.inAttribute = nil, nil
 	p.names.unbind(0)
 	p.out.Begin()
 }

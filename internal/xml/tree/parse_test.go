@@ -68,7 +68,7 @@ func TestFaultsNameTheirPlaceAndCause(t *testing.T) {
 		"<a":                   "not closed",
 		"<a/><b/>":             "second root",
 		"<a/>x":                "outside the root",
-		"<a>AT&T</a>":          "column 6: '&' begins no reference",
+		"<a>AT&T</a>":          "column 6: in a: '&' begins no reference",
 		"<a>1 < 2</a>":         "write &lt;",
 		"<a>&nbsp;</a>":        "&nbsp; is not declared",
 		"<a>\x01</a>":          "U+0001 is not allowed",
@@ -143,6 +143,25 @@ func TestAStreamCutsRecordsFromNestedEnvelopes(t *testing.T) {
  depth 1 line 3 <r xmlns="" xmlns:p="v">2</r> from <r xmlns=''>2</r>`
 	if all := strings.Join(got, "\n"); all != want || s.Err() != nil {
 		t.Errorf("got %v and\n%s", s.Err(), all)
+	}
+}
+
+func TestAFlawedValueFailsOnlyItsOwnRecord(t *testing.T) {
+	s := tree.NewStream(strings.NewReader("<e><r><n>AT&T\x01</n></r><r id='&#2;'/><r>fine</r><r><![CDATA[\xFF]]>&nbsp;]]></r><in a='&'><r/></in></e>"))
+	var got []string
+	for s.Next() {
+		if s.Name().Local == "r" {
+			doc, err := s.Take()
+			got = append(got, strings.ReplaceAll(fmt.Sprint(doc, " ", err), "\uFFFD", "?"))
+		}
+	}
+	const want = `<r><n>AT&amp;T?</n></r> line 1, column 12: in n: '&' begins no reference; write &amp; for the character
+<r id="?"/> line 1, column 30: in r/@id: &#2; is not a character that XML allows
+<r>fine</r> <nil>
+<r>??]]&gt;</r> line 1, column 60: in r: byte 0xFF is not UTF-8
+line 1, column 84: in in/@a: '&' begins no reference; write &amp; for the character`
+	if all := strings.Join(append(got, fmt.Sprint(s.Err())), "\n"); all != want {
+		t.Errorf("got\n%s", all)
 	}
 }
 

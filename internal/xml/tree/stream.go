@@ -109,12 +109,18 @@ func NewTextStream(r io.Reader) *Stream {
 func (s *Stream) Next() bool {
 	p := &s.p
 	s.at = None
+	if s.err == nil {
+		s.err = p.firstFlaw // in a start tag that was not taken
+	}
+	if s.err != nil {
+		return false
+	}
 	s.prune()
 	for s.fill() {
 		rest := p.src[p.pos:]
 		isTag := len(rest) > 1 && rest[0] == '<'
 		starts := isTag && rest[1] != '/' && rest[1] != '!' && rest[1] != '?'
-		if starts {
+		if p.readsOn = starts; starts {
 			s.offset, s.line, s.depth = s.position(), p.here().line, len(p.open)
 		}
 		nodes, text := len(p.out.nodes), len(p.out.text)
@@ -193,6 +199,8 @@ func (s *Stream) Length() int64 { return s.position() - s.offset }
 
 // Take reads the rest of the element stopped at, and returns it as a document of its own,
 // with the declarations that it inherits and the instructions just before it.
+// If only a value is at fault, as with a forbidden character or a bare '&', it returns both
+// the document, mended, and the error. The stream then goes on.
 func (s *Stream) Take() (*Doc, error) {
 	p := &s.p
 	path, at := s.Path()
@@ -203,7 +211,7 @@ func (s *Stream) Take() (*Doc, error) {
 	path.replayStart(at, &s.records, true)
 	if len(p.open) == s.depth {
 		s.records.End()
-		return s.records.Finish(), nil
+		return s.finish()
 	}
 
 	p.out, s.records, p.takesLeaves = s.records, p.out, p.doctype == nil
@@ -217,5 +225,11 @@ func (s *Stream) Take() (*Doc, error) {
 		return nil, s.err
 	}
 	p.out.End()
-	return s.records.Finish(), nil
+	return s.finish()
+}
+
+func (s *Stream) finish() (*Doc, error) {
+	flaw := s.p.firstFlaw
+	s.p.firstFlaw = nil
+	return s.records.Finish(), flaw
 }

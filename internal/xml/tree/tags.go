@@ -109,9 +109,11 @@ func (p *Parser) attribute(t *tag) error {
 	}
 	p.skipSpace()
 	from := len(p.out.text)
+	p.inAttribute = t
 	if err := p.quotedValue(); err != nil {
 		return err
 	}
+	p.inAttribute = nil
 	p.pending = append(p.pending, pendingAttribute{t, from, len(p.out.text)})
 	return nil
 }

@@ -233,7 +233,7 @@ func escape(dst []byte, text string, class uint8) []byte {
 		} else if width := charWidth(text[i:]); width > 0 {
 			i += width - 1
 		} else {
-			dst, from = append(append(dst, text[from:i]...), "\uFFFD"...), i+1
+			dst, from = append(append(dst, text[from:i]...), replacement...), i+1
 		}
 	}
 	return append(dst, text[from:]...)
