@@ -37,19 +37,20 @@ type Context struct {
 	// Held is the size of the large values computed. A host restores it when they go out of scope.
 	Held, HeldLimit int
 
-	text    []byte // room for computed strings; what is handed out is never written again
-	scratch [64]byte
-	ticks   int
-	began   time.Time
-	ranks   map[*tree.Doc]int
-	ids     map[*tree.Doc]map[string]tree.Node
-	matched map[*step]*siblingMatches
+	text     []byte // room for computed strings; what is handed out is never written again
+	scratch  [64]byte
+	ticks    int
+	began    time.Time
+	ranks    map[*tree.Doc]int
+	ids      map[*tree.Doc]map[string]tree.Node
+	children map[childQuery][]tree.Node
+	matched  map[*step]*siblingMatches
 }
 
 // Reset readies the context for another evaluation.
 func (c *Context) Reset() {
 	c.Stack, c.Position, c.Size, c.Held = c.Stack[:0], 1, 1, 0
-	c.ticks, c.began, c.ranks, c.ids, c.matched = 0, time.Time{}, nil, nil, nil
+	c.ticks, c.began, c.ranks, c.ids, c.children, c.matched = 0, time.Time{}, nil, nil, nil, nil
 }
 
 // Tick counts a unit of work, and fails an evaluation that is past its limits.

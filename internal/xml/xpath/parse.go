@@ -227,8 +227,8 @@ func (p *parser) primary() Syntax {
 	from := p.pos
 	prefix, local := p.name()
 	_, isNodeType := nodeTypes[local]
-	isCall := local != "" && (prefix != "" || !isNodeType) && p.accept("(")
-	if p.pos = from; isCall {
+	called := local != "" && (prefix != "" || !isNodeType) && p.accept("(")
+	if p.pos = from; called {
 		return p.call()
 	}
 	return nil

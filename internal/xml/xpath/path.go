@@ -104,21 +104,23 @@ func (s *step) advance(c *Context, base int) {
 type visit = func(*Context, Node) Node
 
 func nestedLoops(start *Code, steps []*step, reached shape) *Code {
-	var first visit
+	var first, some visit
 	all := func(c *Context, n Node) Node {
 		c.Stack = append(c.Stack, n)
 		return Node{}
 	}
 	for _, s := range slices.Backward(steps) {
-		first, all = s.loop(first), s.loop(all)
+		first, some, all = s.loop(first, s.axis < Parent), s.loop(some, true), s.loop(all, false)
 	}
 	if start != contextNode {
-		first, all = startingAt(start, first), startingAt(start, all)
+		first, some, all = startingAt(start, first), startingAt(start, some), startingAt(start, all)
 	}
 	if reached == single {
 		return OfNode(first)
 	}
-	return ofNodes(func(c *Context, n Node) { all(c, n) }, first)
+	code := ofNodes(func(c *Context, n Node) { all(c, n) }, first)
+	code.Bool = func(c *Context, n Node) bool { return some(c, n).Doc != nil }
+	return code
 }
 
 func startingAt(start *Code, next visit) visit {
@@ -134,14 +136,15 @@ func startingAt(start *Code, next visit) visit {
 	}
 }
 
-// loop visits with next each node that the step reaches. If next is nil, it finds the first of them.
-func (s *step) loop(next visit) visit {
+// loop visits with next each node that the step reaches. If next is nil, it finds the first of them,
+// or with nearest the first along the axis.
+func (s *step) loop(next visit, nearest bool) visit {
 	if (s.axis == Child || s.axis == Attribute) && !s.isPositional() {
 		return s.directLoop(next)
 	}
 	return func(c *Context, n Node) (found Node) {
 		base := len(c.Stack)
-		s.push(c, n, next == nil)
+		s.push(c, n, next == nil && nearest)
 		end := len(c.Stack)
 		for i := base; i < end && found.Doc == nil; i++ {
 			if found = c.Stack[i]; next != nil {
@@ -195,7 +198,13 @@ func namedLoop(m matcher, attributes bool, next visit) visit {
 	kind, key, anySpace := m.Kind, m.key, m.AnySpace
 	return func(c *Context, n Node) Node {
 		d := n.Doc
-		for at, end := n.below(attributes); ; at = d.End(at) {
+		at, end := n.below(attributes)
+		if end-at > wide && !attributes {
+			if children, ok := c.namedChildren(n, m); ok {
+				return visitEach(c, d, children, next)
+			}
+		}
+		for ; ; at = d.End(at) {
 			if at = d.Seek(at, end, kind, key, anySpace); at == end {
 				return Node{}
 			}
@@ -209,6 +218,48 @@ func namedLoop(m matcher, attributes bool, next visit) visit {
 	}
 }
 
+func visitEach(c *Context, d *tree.Doc, nodes []tree.Node, next visit) (found Node) {
+	for i := 0; i < len(nodes) && found.Doc == nil; i++ {
+		if found = (Node{Doc: d, At: nodes[i]}); next != nil {
+			found = next(c, found)
+		}
+	}
+	return found
+}
+
+// wide is how many descendants make an element worth indexing.
+const wide = 2048
+
+type childQuery struct {
+	parent   Node
+	name     tree.Key
+	kind     tree.Kind
+	anySpace bool
+}
+
+// namedChildren remembers the children of a wide element from the second time that they are asked for.
+// Without it, a path such as ../Trailer in a loop over the records would make a map quadratic.
+func (c *Context) namedChildren(parent Node, m matcher) ([]tree.Node, bool) {
+	const maxQueries = 64
+	query := childQuery{parent, m.key, m.Kind, m.AnySpace}
+	children, asked := c.children[query]
+	if children != nil {
+		return children, true
+	}
+	if asked {
+		children = []tree.Node{}
+		for at, end := parent.below(false); at < end; at = parent.Doc.End(at) {
+			if m.matches(parent.Doc.Kind(at), parent.Doc.Name(at)) {
+				children = append(children, at)
+			}
+		}
+	} else if c.children == nil || len(c.children) == maxQueries {
+		c.children = map[childQuery][]tree.Node{}
+	}
+	c.children[query] = children
+	return children, asked
+}
+
 // below returns the range of n's attributes, or of its children.
 func (n Node) below(attributes bool) (from, to tree.Node) {
 	from, to = n.Doc.Content(n.At), n.Doc.End(n.At)
@@ -219,21 +270,4 @@ func (n Node) below(attributes bool) (from, to tree.Node) {
 		return to, to
 	}
 	return from, to
-}
-
-func (k *compiler) filter(f *Filter) *Code {
-	code := k.compile(f.Nodes).NeedNodes("a predicate")
-	for _, syntax := range f.Predicates {
-		p, push := k.predicate(syntax), code.Nodes
-		if p.nth == 1 {
-			code = OfNode(code.First)
-			continue
-		}
-		code = OfNodes(func(c *Context, n Node) {
-			base := len(c.Stack)
-			push(c, n)
-			p.filter(c, base)
-		})
-	}
-	return code
 }

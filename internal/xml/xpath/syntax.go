@@ -122,9 +122,9 @@ func (t *Test) narrow(predicate Syntax) bool {
 	if b.Op == "and" {
 		return t.narrow(b.Left) && t.narrow(b.Right)
 	}
-	call, isCall := b.Left.(*Call)
+	call, isFunction := b.Left.(*Call)
 	value, isLiteral := b.Right.(*Literal)
-	if b.Op != "=" || !isCall || !isLiteral || call.Name.Space != "" {
+	if b.Op != "=" || !isFunction || !isLiteral || call.Name.Space != "" {
 		return false
 	}
 	switch {
@@ -171,7 +171,7 @@ func Operands(s Syntax) []Syntax {
 
 // usesPosition reports whether s calls position() or last() for its own context.
 func usesPosition(s Syntax) bool {
-	if call, ok := s.(*Call); ok && call.Name.Space == "" && (call.Name.Local == "position" || call.Name.Local == "last") {
+	if isCall(s, "position") || isCall(s, "last") {
 		return true
 	}
 	for _, operand := range Operands(s) {

@@ -87,6 +87,14 @@ func TestExpressionsGiveTheirValues(t *testing.T) {
 	}
 }
 
+func TestRepeatedStepsFromAWideElementKeepTheirAnswers(t *testing.T) {
+	doc := parse(t, "<r>"+strings.Repeat("<a>1</a><a>2</a>", 1000)+"<end>2</end><end>3</end></r>")
+	const source = "concat(count(//a[. = ../end]), count(//a[../none]), ' ', sum(//a[string(../end) = 2]))"
+	if got, _, err := compile(t, source, bound).Text(doc, tree.Root); got != "10000 3000" {
+		t.Errorf("got %s, %v", got, err)
+	}
+}
+
 func TestUnprefixedNamesCanMatchInAnyNamespace(t *testing.T) {
 	doc := parse(t, `<r xmlns="urn:x"><a>1</a></r>`)
 	for _, anywhere := range []bool{false, true} {

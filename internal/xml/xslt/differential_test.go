@@ -29,7 +29,7 @@ func anyPath(t *rapid.T, depth int) string {
 		}
 	}
 	if depth > 0 && rapid.Bool().Draw(t, "united") {
-		return "(" + path + " | " + anyPath(t, 0) + ")" + pick(t, "", "[1]", "[last()]", "[@n > 4][2]", "/b", "/..")
+		return "(" + path + " | " + anyPath(t, 0) + ")" + pick(t, "", "[1]", "[$two]", "[last()]", "[@n > 4][2]", "/b", "/..")
 	}
 	return path
 }
@@ -37,7 +37,7 @@ func anyPath(t *rapid.T, depth int) string {
 func anyPredicate(t *rapid.T, depth int) string {
 	path := anyPath(t, depth)
 	relation := pick(t, "=", "!=", "&lt;", ">=")
-	return pick(t, "1", "2", "last()", "position() > 1", "$two", "@n mod 2 = 0", "local-name()='a'", path, "not("+path+")", "count("+path+")",
+	return pick(t, "1", "2", "last()", "position() > 1", "$two", "position() = $two - 1", "number($two)", "position() = $two", "$two - 2", "@n mod 2 = 0", "local-name()='a'", path, "not("+path+")", "count("+path+")",
 		path+"/@v "+relation+" "+pick(t, "@v", "2", "'2'", "$two", "true()", "../*/@v"), "@v "+relation+" "+path+"/@v")
 }
 
