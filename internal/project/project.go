@@ -46,6 +46,18 @@ func (p *Project) Resolve(from, location string) (file, root string, err error) 
 	return "", "", fmt.Errorf("%s: %w", location, fs.ErrNotExist)
 }
 
+// SchemasBeside lists the .xsd files in the folder of a file.
+func (p *Project) SchemasBeside(file string) []string {
+	entries, _ := fs.ReadDir(p, path.Dir(file)) // a folder that cannot be listed holds none
+	var schemas []string
+	for _, entry := range entries {
+		if hasExtension(entry.Name(), ".xsd") {
+			schemas = append(schemas, path.Join(path.Dir(file), entry.Name()))
+		}
+	}
+	return schemas
+}
+
 // TypeName returns the .NET namespace and type name that a project file gives to a file, if any does.
 func (p *Project) TypeName(file string) (namespace, name string, ok bool) {
 	for _, item := range p.index().items {

@@ -51,8 +51,8 @@ func (b *builder) name(at site, global bool) *tree.Name {
 
 // finishElements gives each element its type, which may declare more elements. A head comes before its group.
 func (b *builder) finishElements() {
-	for i := 0; i < len(b.declared) && b.err == nil; i++ {
-		e := b.declared[i]
+	for ; b.finished < len(b.declared) && b.err == nil; b.finished++ {
+		e := b.declared[b.finished]
 		if t := b.typeOf(e.at, "type"); t != nil {
 			e.Type = t
 		} else if e.head != nil {
@@ -60,6 +60,9 @@ func (b *builder) finishElements() {
 		}
 		b.readPreset(e.at, &e.Preset, e.Type.Simple)
 	}
+}
+
+func (b *builder) notePlainElements() {
 	for _, e := range b.declared {
 		e.plain = !e.Type.Complex && !e.Abstract && len(b.constraints) == 0
 		e.anyText = e.Type == builtins["string"] && !e.Fixed

@@ -126,6 +126,7 @@ type builder struct {
 	constraints   map[tree.Key]*constraint
 
 	declared []declared // elements, whose types are built last since they may be recursive
+	finished int        // how many of those have their types
 	complex  []site
 	places   int
 }
@@ -253,7 +254,11 @@ func (b *builder) expand(at site, qualified string) (space, local string) {
 // find returns the definition that a qualified name refers to, or fails and returns no site.
 func (b *builder) find(at site, kind, qualified string) site {
 	space, local := b.expand(at, qualified)
-	d := b.definitions[symbol{kind, tree.KeyOf(space, local)}]
+	wanted := symbol{kind, tree.KeyOf(space, local)}
+	if b.definitions[wanted] == nil && space != at.target && b.err == nil {
+		b.openNeighbour(at.path, wanted)
+	}
+	d := b.definitions[wanted]
 	if d == nil {
 		hint := ""
 		if len(b.missing) > 0 {
@@ -270,6 +275,30 @@ func (b *builder) find(at site, kind, qualified string) site {
 	return d.site
 }
 
+// openNeighbour opens the one schema beside a file that defines what the file lacks. Visual Studio saves the
+// schemas of a web service side by side, and leaves their imports pointing at the service or at nothing.
+func (b *builder) openNeighbour(path string, wanted symbol) {
+	var definers []site
+	for _, neighbour := range b.project.SchemasBeside(path) {
+		doc, err := b.read(neighbour)
+		if err != nil {
+			continue
+		}
+		at := site{&source{path: neighbour, doc: doc}, doc.RootElement()}
+		if at.get("targetNamespace") != wanted.name.Value()[0] {
+			continue
+		}
+		for child := range at.children {
+			if symbolKinds[child.kind()] == wanted.kind && child.get("name") == wanted.name.Value()[1] {
+				definers = append(definers, at)
+			}
+		}
+	}
+	if len(definers) == 1 {
+		b.open(definers[0].path, definers[0].doc, definers[0].node, "")
+	}
+}
+
 // refersToOriginal reports whether a reference lies in a redefinition, and in none of its local elements.
 func refersToOriginal(reference, redefinition site) bool {
 	for reference.source == redefinition.source && reference.node > redefinition.node && reference.kind() != "element" {
@@ -280,12 +309,12 @@ func refersToOriginal(reference, redefinition site) bool {
 
 func (b *builder) build(main site) *Schema {
 	s := &Schema{
-		Path: main.path, Namespace: main.target, Info: main.info(), Files: b.files,
+		Path: main.path, Namespace: main.target, Info: main.info(),
 		elements: map[tree.Key]*Element{}, attributes: map[tree.Key]*Attribute{}, types: map[tree.Key]*Type{},
 	}
 	var globals []*Element
-	for _, d := range b.order {
-		switch d.symbol.kind {
+	for i := 0; i < len(b.order); i++ { // a neighbour may add to the order
+		switch d := b.order[i]; d.symbol.kind {
 		case "element":
 			e := b.element(d.site, true)
 			s.elements[d.name], globals = e, append(globals, e)
@@ -297,13 +326,14 @@ func (b *builder) build(main site) *Schema {
 		case "type":
 			s.types[d.name] = b.typeAt(d.site)
 		}
+		b.finishElements()
 	}
-	b.finishElements()
+	b.notePlainElements()
 	if b.err == nil {
 		noteSubstitutes(globals)
 		b.compileModels()
 		b.linkConstraints()
 	}
-	s.keyed = len(b.constraints) > 0
+	s.Files, s.keyed = b.files, len(b.constraints) > 0
 	return s
 }

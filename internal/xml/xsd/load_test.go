@@ -25,6 +25,17 @@ func TestSchemasLoadAsVisualStudioSavesThem(t *testing.T) {
 	verdicts{`<r code="1" sum="1.5"/>`: "", `<r code="1.5"/>`: `/r/@code: found "1.5", expected a whole number`}.check(t, s)
 }
 
+func TestAnImportFromAWebServiceIsFoundBesideTheFile(t *testing.T) {
+	s, err := loadFiles("Service.xsd", schemaText(`xmlns:d="urn:data"`,
+		`<xs:import namespace="urn:data" schemaLocation="http://example.invalid/Service.svc?xsd=xsd2"/><xs:element name="r" type="d:Count"/>`),
+		"Service1.xsd", schemaText(`targetNamespace="urn:other"`, `<xs:simpleType name="Count"><xs:restriction base="xs:string"/></xs:simpleType>`),
+		"Service2.xsd", schemaText(`targetNamespace="urn:data"`, `<xs:simpleType name="Count"><xs:restriction base="xs:int"/></xs:simpleType>`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	verdicts{`<r>1</r>`: "", `<r>x</r>`: `/r: found "x", expected a whole number`}.check(t, s)
+}
+
 func TestRedefineExtendsAnIncludedSchemaThatTakesTheIncludersNamespace(t *testing.T) {
 	s, err := loadFiles("a.xsd", schemaText(`targetNamespace="urn:a" xmlns="urn:a"`, `<xs:redefine schemaLocation="b.xsd">
 			<xs:complexType name="T"><xs:complexContent><xs:extension base="T"><xs:sequence><xs:element name="new"/></xs:sequence>
