@@ -38,6 +38,8 @@ type commands struct {
 	Run   runCommand   `cmd:"" group:"Applications" help:"Run the application."`
 	Token tokenCommand `cmd:"" group:"Applications" help:"Print the generated token of a port's http location."`
 
+	Validate validateCommand `cmd:"" group:"Files" help:"Check XML against an XSD, or JSON against a JSON Schema."`
+
 	Status    statusCommand    `cmd:"" group:"Messages" help:"Show each port with its backlog and health."`
 	Messages  messagesCommand  `cmd:"" group:"Messages" help:"Find messages, newest first."`
 	Show      showCommand      `cmd:"" group:"Messages" help:"Show a message with its trail."`
