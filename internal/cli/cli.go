@@ -39,6 +39,7 @@ type commands struct {
 	Token tokenCommand `cmd:"" group:"Applications" help:"Print the generated token of a port's http location."`
 
 	Validate validateCommand `cmd:"" group:"Files" help:"Check XML against an XSD, or JSON against a JSON Schema."`
+	Map      mapCommand      `cmd:"" group:"Files" help:"Run a map on XML files."`
 
 	Status    statusCommand    `cmd:"" group:"Messages" help:"Show each port with its backlog and health."`
 	Messages  messagesCommand  `cmd:"" group:"Messages" help:"Find messages, newest first."`

@@ -1,0 +1,175 @@
+package cli
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"trestle/internal/dotnet/datefmt"
+	"trestle/internal/mapping"
+	"trestle/internal/message"
+	"trestle/internal/project"
+	"trestle/internal/schema"
+	"trestle/internal/xml/tree"
+)
+
+type mapCommand struct {
+	Map    string   `arg:"" help:"The map: a .yaml or .xsl file."`
+	Inputs []string `arg:"" optional:"" name:"input" help:"XML files to map, one after another. - is standard input."`
+
+	Project  string            `placeholder:"DIR" help:"The folder in which schemas are found, and outside which the map reads nothing. By default the application's."`
+	Property map[string]string `short:"p" mapsep:"none" placeholder:"NAME=VALUE" help:"A message property for the map to read."`
+	Now      string            `placeholder:"TIME" help:"Fix the clock, as in 2030-01-31T12:00:00Z."`
+	EmitXSLT bool              `name:"emit-xslt" help:"Print the stylesheet that runs, and map nothing."`
+}
+
+func (c *mapCommand) Run(s *session) error {
+	in, err := c.input()
+	if err != nil {
+		return usageError{err}
+	}
+	dir, holdsSchemas, err := c.folder()
+	if err != nil {
+		return err
+	}
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	m, err := c.load(s, dir, project.New(root.FS()), holdsSchemas)
+	if err != nil {
+		return err
+	}
+	if c.EmitXSLT {
+		_, err = s.out.Write(append(m.XSLT.AppendXML(nil, tree.Root), '\n'))
+		return err
+	}
+	in.Message = func(text string) { s.say("%s", text) }
+	var failures error
+	var result []byte
+	for _, file := range c.Inputs {
+		if in.Doc, err = readDocument(s, file); err == nil {
+			result, err = m.Append(result[:0], in)
+		}
+		if err != nil {
+			failures = errors.Join(failures, fmt.Errorf("%s: %w", file, err))
+		} else if err := printResult(s, file, result); err != nil {
+			return err
+		}
+	}
+	return failures
+}
+
+func (c *mapCommand) input() (in mapping.Input, err error) {
+	if len(c.Inputs) == 0 && !c.EmitXSLT {
+		return in, errors.New("name a file to map, or - for standard input")
+	}
+	holder := message.New(&message.Source{})
+	for name, value := range c.Property {
+		holder.Set(name, message.TextValue(value))
+	}
+	in.Parameters = mapping.Properties(holder)
+	if c.Now != "" {
+		now, err := datefmt.ParseISO(c.Now)
+		if err != nil {
+			return in, fmt.Errorf("--now: %w", err)
+		}
+		if in.Now = now.Time; !now.Zoned {
+			in.Now = time.Date(now.Year(), now.Month(), now.Day(), now.Hour(), now.Minute(), now.Second(), now.Nanosecond(), time.Local)
+		}
+	}
+	return in, nil
+}
+
+// folder returns the folder that bounds the map, and whether it is a project or application, whose schemas count.
+func (c *mapCommand) folder() (string, bool, error) {
+	if c.Project != "" {
+		dir, err := filepath.Abs(c.Project)
+		return dir, true, err
+	}
+	beside, err := filepath.Abs(filepath.Dir(c.Map))
+	if err != nil {
+		return "", false, err
+	}
+	for dir := beside; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "trestle.yaml")); err == nil {
+			return dir, true, nil
+		}
+	}
+	if filepath.IsLocal(c.Map) {
+		here, err := os.Getwd()
+		return here, false, err
+	}
+	return beside, false, nil
+}
+
+func (c *mapCommand) load(s *session, dir string, files *project.Project, holdsSchemas bool) (*mapping.Map, error) {
+	file, err := filepath.Abs(c.Map)
+	if err != nil {
+		return nil, err
+	}
+	if file, err = filepath.Rel(dir, file); err != nil || !filepath.IsLocal(file) {
+		return nil, usageError{fmt.Errorf("%s is not inside %s", c.Map, dir)}
+	}
+	options := mapping.Options{ReadsWhileRunning: true}
+	if holdsSchemas && slices.Contains([]string{".yaml", ".yml"}, strings.ToLower(filepath.Ext(file))) {
+		if options.Schemas, err = schema.LoadProject(files, schemasIn(files)); err != nil {
+			s.say("%v", err) // the map may need none of the schemas that failed
+		}
+	}
+	return mapping.Load(files, filepath.ToSlash(file), options)
+}
+
+func schemasIn(files fs.FS) (paths []string) {
+	_ = fs.WalkDir(files, ".", func(name string, entry fs.DirEntry, _ error) error { // what cannot be listed holds no schemas
+		if entry != nil && entry.IsDir() && name != "." && entry.Name()[0] == '.' {
+			return fs.SkipDir
+		}
+		if strings.EqualFold(path.Ext(name), ".xsd") {
+			paths = append(paths, name)
+		}
+		return nil
+	})
+	return paths
+}
+
+func readDocument(s *session, file string) (*tree.Doc, error) {
+	var data bytes.Buffer
+	from := s.in
+	if file != "-" {
+		f, err := os.Open(file)
+		if err != nil {
+			return nil, errors.Unwrap(err) // the caller names the file
+		}
+		defer f.Close()
+		if info, err := f.Stat(); err == nil {
+			data.Grow(int(min(info.Size(), tree.MaxSize)) + bytes.MinRead)
+		}
+		from = f
+	}
+	if _, err := data.ReadFrom(io.LimitReader(from, tree.MaxSize+1)); err != nil {
+		return nil, err
+	}
+	return tree.Parse(data.Bytes())
+}
+
+// printResult writes a result as it is, but for a line break after markup.
+func printResult(s *session, file string, result []byte) error {
+	if s.json {
+		return s.emit(map[string]string{"input": file, "result": string(result)})
+	}
+	if bytes.HasSuffix(result, []byte(">")) && !bytes.HasSuffix(result, []byte("\x00>")) {
+		result = append(result, '\n')
+	}
+	_, err := s.out.Write(result)
+	return err
+}
