@@ -3,65 +3,60 @@ package engine
 import (
 	"context"
 	"errors"
+	"math"
 
 	"trestle/internal/store"
 )
 
-// Strikes count the starts of a worker that ended in the death of the process before it finished anything.
-const (
-	carefulStrikes   = 2 // from here on it takes one message at a time
-	condemnedStrikes = 4 // and here it suspends the first without running anything on it
-	// carefulMessages is more than can be under way at once, so the message at fault is among them.
-	carefulMessages = 40_000
-)
+// cautions says, for each count of strikes, how many messages a worker takes at a time and for how many it keeps that up.
+// Each span covers what was under way at the last death, so the message at fault is cornered; and the spans are
+// short, so a server that was only killed from outside soon runs at full speed again.
+var cautions = []struct{ limit, span int }{
+	{math.MaxInt, 0}, {math.MaxInt, 0}, {1000, 40_000}, {100, 1000}, {10, 100}, {1, 10},
+}
 
 var errCondemned = errors.New("the server died each time it came to this message, perhaps for lack of memory")
 
-// guard keeps a message that kills the process from killing it for ever. One worker owns it.
+// guard keeps a message that kills the process from killing it for ever. It counts as a strike each
+// start of a worker that ended in the death of the process before the worker got anywhere. One worker owns it.
 type guard struct {
 	store   *store.Store
 	worker  string
 	loaded  bool
-	strikes int // that this run inherited, until it finishes something
+	strikes int // that this run inherited, until it is past their span
 	stored  int
-	singles int // messages still to be taken one at a time
+	passed  int
 }
 
 // begin must come before any risky work.
-func (g *guard) begin(ctx context.Context) error {
-	if !g.loaded {
-		strikes, err := g.store.Strikes(ctx, g.worker)
-		if err != nil {
-			return err
-		}
-		if g.strikes = strikes; strikes >= carefulStrikes {
-			g.singles = carefulMessages
-		}
-		if err = g.set(ctx, strikes+1); err != nil {
-			return err
-		}
-		g.loaded = true
-	} else if g.careful() && g.stored == 0 {
-		return g.set(ctx, carefulStrikes+1)
+func (g *guard) begin(ctx context.Context) (err error) {
+	if g.loaded {
+		return nil
 	}
-	return nil
+	if g.strikes, err = g.store.Strikes(ctx, g.worker); err == nil {
+		err = g.set(ctx, g.strikes+1)
+	}
+	g.loaded = err == nil
+	return err
 }
 
-func (g *guard) careful() bool   { return g.singles > 0 }
-func (g *guard) condemned() bool { return g.strikes >= condemnedStrikes }
+// limit is the most messages that may be under way at once.
+func (g *guard) limit() int { return cautions[min(g.strikes, len(cautions)-1)].limit }
 
-// hopeless reports that even suspending the message, which means reading it, kills the process.
-func (g *guard) hopeless() bool { return g.strikes > condemnedStrikes }
+func (g *guard) careful() bool { return g.limit() < math.MaxInt }
+
+// condemned reports that the first message is to be suspended without running anything on it.
+func (g *guard) condemned() bool { return g.strikes >= len(cautions) }
+
+// hopeless reports that even that, which means reading it, kills the process.
+func (g *guard) hopeless() bool { return g.strikes > len(cautions) }
 
 // survived follows a commit of some messages.
 func (g *guard) survived(ctx context.Context, messages int) error {
-	if g.singles -= messages; g.condemned() {
-		g.singles = 0
+	if g.passed += messages; g.condemned() || g.passed >= cautions[g.strikes].span {
+		g.strikes = 0
 	}
-	if g.strikes = 0; g.careful() {
-		return g.set(ctx, carefulStrikes+1)
-	}
-	return g.set(ctx, 0)
+	return g.set(ctx, g.strikes)
 }
 
 // rest is for a worker that stops working, so that no later kill is held against its next message.

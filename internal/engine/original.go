@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -67,8 +68,8 @@ func (o *outbox) abandon(original *store.Original, rest *message.Message, stages
 // pinned returns the steps of the version that took an original.
 func (r *receiver) pinned(ctx context.Context, original *store.Original) (*pipeline, error) {
 	plan, err := r.engine.version(ctx, original.Version)
-	if err != nil || plan == r.engine.plan {
-		return r.pipeline, err
+	if err != nil {
+		return nil, err
 	}
 	i := slices.IndexFunc(plan.Receive, func(port *ReceivePort) bool { return port.Name == r.port.Name })
 	if i < 0 {
@@ -77,23 +78,40 @@ func (r *receiver) pinned(ctx context.Context, original *store.Original) (*pipel
 	return newPipeline(plan.Receive[i]), nil
 }
 
-// split publishes the records of an original from its stored position on.
-func (r *receiver) split(ctx context.Context, original *store.Original) error {
-	if err := r.guard.begin(ctx); err != nil {
-		return err
-	}
-	p, err := r.pinned(ctx, original)
-	if r.guard.hopeless() {
-		err = errCondemned
-	}
-	if err != nil {
-		if !fault.Of(err).Waits() {
-			err = cmp.Or(r.engine.abandon(ctx, original, err), r.guard.survived(ctx, 1))
+// reach opens an original at its position. The guard begins where the records that are known to be harmless end.
+func (r *receiver) reach(ctx context.Context, p *pipeline, original *store.Original) (*reading, error) {
+	begin := func() error {
+		if err := r.guard.begin(ctx); err != nil || !r.guard.hopeless() {
+			return err
 		}
-		return err
+		return errCondemned
+	}
+	if original.Position == 0 {
+		if err := begin(); err != nil {
+			return nil, err
+		}
+		return p.open(ctx, original.Source, 0)
 	}
 	reading, err := p.open(ctx, original.Source, original.Position)
+	if err == nil {
+		err = reading.catchUp()
+	}
 	if err != nil {
+		return nil, err
+	}
+	return reading, begin()
+}
+
+// split publishes the records of an original from its stored position on.
+func (r *receiver) split(ctx context.Context, original *store.Original) error {
+	p, err := r.pinned(ctx, original)
+	var reading *reading
+	if err == nil {
+		reading, err = r.reach(ctx, p, original)
+	}
+	if err != nil && (p == nil && !fault.Of(err).Waits() || errors.Is(err, errCondemned)) {
+		return cmp.Or(r.engine.abandon(ctx, original, err), r.guard.survived(ctx, 1))
+	} else if err != nil {
 		return err
 	}
 	s := &splitting{receiver: r, original: original, reading: reading, progress: r.progressOf(original.ID)}

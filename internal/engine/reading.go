@@ -39,6 +39,7 @@ type reading struct {
 	source   *message.Source // with what the steps before the split added
 	stages   []message.Stage
 	records  step.Records
+	ahead    *message.Message // read, and to be given first
 	last     *message.Message // to be given when there are no more records
 	// position is the offset below which records have been given, in this run or an earlier one.
 	position int64
@@ -90,8 +91,27 @@ func restOf(source *message.Source, position int64, cause error) *message.Messag
 	return m
 }
 
+// catchUp reads past the records that were given in an earlier run.
+func (r *reading) catchUp() (err error) {
+	position := r.position
+	r.position-- // the offset of the last of them
+	if r.ahead, err = r.next(new(arena)); r.ahead != nil && r.ahead.Record.Offset < position {
+		if r.ahead.Record.Length == message.Rest {
+			r.ahead.Record.Offset = position
+		} else {
+			r.ahead = nil
+		}
+	}
+	r.position, r.ended = max(r.position, position), false
+	return err
+}
+
 // next returns the next message, or nil after the last.
 func (r *reading) next(room *arena) (*message.Message, error) {
+	if m := r.ahead; m != nil {
+		r.ahead = nil
+		return m, nil
+	}
 	for r.records != nil {
 		m := room.message(r.source)
 		err := step.Safely(func() error { return r.records.Next(m) })

@@ -72,8 +72,8 @@ func (s *sender) attemptNext(ctx context.Context) (pause, error) {
 	if len(portions) == 0 {
 		return wait, err
 	}
-	careful := s.guard.careful()
-	if err := s.guard.begin(ctx); err != nil || s.guard.careful() != careful {
+	limit := s.limit()
+	if err := s.guard.begin(ctx); err != nil || s.limit() != limit {
 		return again, err
 	}
 	d := s.newDelivery(portions)
@@ -93,10 +93,7 @@ func (s *sender) held(ctx context.Context) (pause, bool, error) {
 }
 
 func (s *sender) limit() int {
-	if s.guard.careful() {
-		return 1
-	}
-	limit := attemptLimit
+	limit := min(attemptLimit, s.guard.limit())
 	for _, destination := range []adapter.Destination{s.port.To, s.port.Backup} {
 		if limiter, ok := destination.(adapter.Limiter); ok {
 			limit = min(limit, max(limiter.Limit(), 1))

@@ -31,10 +31,10 @@ type slice struct {
 	err   error
 }
 
-// run commits batches until the original ends; or just one, of one message, while the guard is careful.
+// run commits batches until the original ends; or just one, and a small one, while the guard is careful.
 func (s *splitting) run(ctx context.Context) error {
 	if s.guard.careful() {
-		one := s.read(1)
+		one := s.read(s.guard.limit())
 		if s.guard.condemned() && len(one.batch.Messages) > 0 {
 			one.batch.Messages[0].Err = &step.Failure{Stage: "receive", Err: errCondemned}
 		}
