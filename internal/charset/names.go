@@ -29,9 +29,12 @@ func Check(name string) error {
 
 // lookup returns a character set and its name for messages. UTF-8 is nil, since it needs no conversion.
 func lookup(name string) (encoding.Encoding, string, error) {
+	if name == "" || name == "65001" {
+		return nil, "UTF-8", nil // spares a message the cost of spelling it out
+	}
 	full := spellOut(name)
 	switch strings.ToUpper(full) {
-	case "", "UTF-8", "UTF8":
+	case "UTF-8", "UTF8":
 		return nil, "UTF-8", nil
 	case "UTF-16", "UTF-16LE", "UNICODE":
 		return unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM), full, nil

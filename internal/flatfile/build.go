@@ -69,16 +69,18 @@ func (b *builder) record(index int) {
 			}
 		}
 	}
-	for i := index + 1; i < end; i = b.after(i) {
-		switch t := &b.tokens[i]; {
-		case t.node.attribute:
-		case t.node.kind == field:
+	for i := index + 1; i < end; i++ {
+		t := &b.tokens[i]
+		if t.node.kind == field {
 			b.field(t)
-		case t.flags&dropped != 0:
+			continue
+		}
+		if t.flags&dropped != 0 {
 			b.note(t, "", "the required record is missing")
-		case !b.g.suppressEmpty || b.holdsText(i):
+		} else if !b.g.suppressEmpty || b.holdsText(i) {
 			b.record(i)
 		}
+		i = int(t.to) - 1
 	}
 	b.tree.End()
 }
@@ -95,8 +97,11 @@ func (b *builder) keepsEmpty(n *node) bool {
 }
 
 func (b *builder) field(t *token) {
-	n, value := t.node, b.value(t)
-	switch {
+	n := t.node
+	if n.attribute {
+		return
+	}
+	switch value := b.value(t); {
 	case n.name == nil:
 		if value != "" {
 			b.refuse(t, value, "the schema has no field for this column", "the value was left out")
@@ -119,13 +124,20 @@ func (b *builder) value(t *token) string {
 	if t.flags&escaped != 0 {
 		value = unescape(value, t)
 	}
-	value = b.trim(t, value)
+	if n.pad != "" && value != "" && (n.right || value[len(value)-1] == n.pad[len(n.pad)-1]) {
+		value = b.trim(t, value)
+	}
 	if t.flags&^(wrapped|escaped) != 0 {
 		value = b.inspect(t, value)
 	}
 	if n.date == nil || value == "" {
 		return value
 	}
+	return b.date(t, value)
+}
+
+func (b *builder) date(t *token, value string) string {
+	n := t.node
 	when, err := n.date.Parse(strings.TrimLeft(value, " "))
 	if err != nil {
 		b.fail(t, value, "expected a date of the form "+n.date.String())
@@ -142,7 +154,7 @@ func (b *builder) trim(t *token, value string) string {
 	}
 	if n.right {
 		value = strings.TrimLeft(value, n.pad)
-	} else if value[len(value)-1] == n.pad[len(n.pad)-1] {
+	} else {
 		value = strings.TrimRight(value, n.pad)
 	}
 	if value == "" && n.pad == "0" && (n.typed || !b.lenient) {

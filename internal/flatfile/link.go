@@ -46,6 +46,7 @@ type class uint8
 
 const (
 	mayStop   class = 1 << iota // begins a delimiter
+	ends                        // is a whole delimiter, which something can follow
 	mayEscape                   // begins the escape character
 	mayBeOdd                    // begins a CR or a character that XML forbids
 	multibyte                   // in a positional field
@@ -237,6 +238,10 @@ func (g *Grammar) classify(n *node) {
 		n.classes[s.key()[0]] |= mayStop
 		if s.loose != "" && s.loose[0] == '\n' {
 			n.classes['\r'] |= mayStop
+		}
+		if len(s.key()) == 1 && s.usable && n.escaper == "" {
+			n.classes[s.key()[0]] |= ends
+			n.classes[s.text[0]] |= ends
 		}
 	}
 }

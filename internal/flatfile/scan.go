@@ -35,6 +35,14 @@ func (p *parser) skipSpaces(pos int) int {
 	return pos
 }
 
+// skipPlain returns the position of the first byte from i on that has a class, or the end of the text.
+func skipPlain(text string, i int, classes *[256]class) int {
+	for uint(i) < uint(len(text)) && classes[text[i]] == 0 {
+		i++
+	}
+	return i
+}
+
 func (p *parser) delimitedField(n *node) bool {
 	start, text := p.pos, p.text[:p.end]
 	if n.quote != "" && start < len(text) && (text[start] == n.quote[0] || text[start] == ' ') {
@@ -44,11 +52,11 @@ func (p *parser) delimitedField(n *node) bool {
 	}
 	var f flags
 	i, classes := start, n.classes
-	for ; i < len(text); i++ {
-		c := classes[text[i]]
-		if c == 0 {
-			continue
+	for ; ; i++ {
+		if i = skipPlain(text, i, classes); i >= len(text) || classes[text[i]]&ends != 0 {
+			break
 		}
+		c := classes[text[i]]
 		if c&mayEscape != 0 && strings.HasPrefix(text[i:], n.escaper) {
 			f |= escaped | odd
 			i += len(n.escaper) + max(lineEndAt(text[i+len(n.escaper):])-1, 0)
@@ -129,7 +137,10 @@ func (p *parser) closingQuote(n *node, from int) (int, flags) {
 }
 
 func (p *parser) positionalField(n *node) bool {
-	from, _, _ := p.advance(p.pos, n.offset, n)
+	from := p.pos
+	if n.offset > 0 {
+		from, _, _ = p.advance(from, n.offset, n)
+	}
 	to, lacking, f := p.advance(from, n.width, n)
 	p.pos = to
 	if lacking > 0 {
@@ -153,7 +164,8 @@ func (p *parser) advance(pos, width int, field *node) (end, lacking int, f flags
 			c = field.classes[text[pos]]
 		}
 		if c == 0 {
-			pos, width = pos+1, width-1
+			plain := skipPlain(text[:min(pos+width, len(text))], pos, field.classes)
+			pos, width = plain, width-(plain-pos)
 			continue
 		}
 		if c&mayStop != 0 && stopAt(field.stops, p.text[pos:]) != nil {

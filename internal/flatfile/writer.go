@@ -29,7 +29,8 @@ type Writer struct {
 	out   []byte
 	ruler ruler
 	// titles makes each field's title its value, which gives the header row.
-	titles bool
+	titles   bool
+	titleRow string
 	// Stacks that the records being written share.
 	children []tree.Node
 	waiting  []*node
@@ -109,12 +110,16 @@ func (w *Writer) message(g *Grammar, doc *tree.Doc) {
 }
 
 func (w *Writer) headerRow() {
-	if w.err = cmp.Or(w.err, w.body.CheckNames()); w.err != nil {
-		return
+	if w.titleRow != "" {
+		w.out = append(w.out, w.titleRow...)
+	} else if w.err = cmp.Or(w.err, w.body.CheckNames()); w.err == nil {
+		start := len(w.out)
+		w.g, w.titles = w.body, true
+		w.record(w.body.row(), tree.None)
+		if w.out, w.titles = append(w.out, w.body.separator.text...), false; w.err == nil {
+			w.titleRow = string(w.out[start:])
+		}
 	}
-	w.g, w.titles = w.body, true
-	w.record(w.body.row(), tree.None)
-	w.out, w.titles = append(w.out, w.body.separator.text...), false
 }
 
 // filling is the progress through one record.

@@ -86,6 +86,9 @@ func appendNumber(dst []byte, n, width int) []byte {
 	for width < len(powers) && n >= powers[width] {
 		width++
 	}
+	if width == 4 && n < 1e4 {
+		return append(dst, byte('0'+n/1000), byte('0'+n/100%10), byte('0'+n/10%10), byte('0'+n%10))
+	}
 	dst = append(dst, make([]byte, width)...)
 	for i := len(dst) - 1; i >= len(dst)-width; i-- {
 		dst[i] = byte('0' + n%10)

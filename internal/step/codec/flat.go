@@ -20,7 +20,7 @@ const headerDocument = "XMLNORM.FlatFileHeaderDocument"
 
 // Flat holds the settings for flat text, which decode and encode share.
 type Flat struct {
-	Root    string `key:"root" help:"The schema's root element, if not the one that it names itself."`
+	Root    string `key:"root" help:"The schema's root element, if not the one that it names itself. For json: the path of a schema, or a message type, to give the records; Root by default."`
 	Header  string `key:"header" help:"The schema of what comes before the messages in flat text; or names, for a row that names the columns."`
 	Trailer string `key:"trailer" help:"The schema of what comes after the messages in flat text."`
 	Charset string `key:"charset" help:"The character set, as a name or a code page number, if not the schema's."`
