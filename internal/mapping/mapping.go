@@ -2,6 +2,7 @@
 package mapping
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
 	"path"
@@ -68,7 +69,9 @@ func Load(fsys fs.FS, file string, options Options) (*Map, error) {
 		return nil, fmt.Errorf("%s is not a map: its name must end in .yaml or .xsl", files.Show(file))
 	}
 	var err error
-	if l.data, err = fs.ReadFile(files, file); err != nil {
+	if l.data, err = fs.ReadFile(files, file); errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%s: %w", files.Show(file), fs.ErrNotExist)
+	} else if err != nil {
 		return nil, err
 	}
 	return compile()
@@ -116,6 +119,9 @@ func (l *loader) open(from, reference string) (string, []byte, error) {
 func (m *Map) Takes(root *tree.Name) bool {
 	return len(m.Sources) == 0 || slices.ContainsFunc(m.Sources, func(t xpath.Test) bool { return t.Accepts(root) })
 }
+
+// Reads lists the properties that the map reads and has no default for.
+func (m *Map) Reads() []string { return m.sheet.ImplicitParameters() }
 
 // SourceTypes spells the message types that the map takes.
 func (m *Map) SourceTypes() (types []string) {

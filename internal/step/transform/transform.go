@@ -36,7 +36,8 @@ func (s *Settings) Build(env *step.Env) (step.Step, error) {
 	if err := errors.Join(problems...); err != nil {
 		return nil, err
 	}
-	return step.Each(c.apply), nil
+	c.Each = c.apply
+	return c, nil
 }
 
 func expand(files *project.Project, patterns []string) (paths []string, err error) {
@@ -61,9 +62,18 @@ func expand(files *project.Project, patterns []string) (paths []string, err erro
 
 // chooser picks a message's map by its type.
 type chooser struct {
+	step.Each
 	all      []*mapping.Map
 	bySource map[tree.Key]*mapping.Map
 	general  *mapping.Map // it does not say what it takes, so it gets what no other does
+}
+
+// Reads lists the properties that the maps read, so that a misspelt one can be found before it leaves a field out.
+func (c *chooser) Reads() (names []string) {
+	for _, m := range c.all {
+		names = append(names, m.Reads()...)
+	}
+	return names
 }
 
 func (c *chooser) add(m *mapping.Map) error {

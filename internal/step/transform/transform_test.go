@@ -12,7 +12,7 @@ import (
 
 var env = &step.Env{Files: fstest.MapFS{
 	"maps/a.yaml":  {Data: []byte("from: urn:x#A\nto: FromA\nfields: {v: .}")},
-	"maps/b.yaml":  {Data: []byte("from: B\nto: FromB\nfields: {v: .}")},
+	"maps/b.yaml":  {Data: []byte("from: B\nto: FromB\nlet: {own: .}\nfields: {v: $own, w: $Partner}")},
 	"other/b.yaml": {Data: []byte("from: B\nto: Again\nfields: {v: .}")},
 }}
 
@@ -20,6 +20,9 @@ func TestTheMapIsPickedByTheTypeOfEachMessage(t *testing.T) {
 	built, err := (&transform.Settings{Map: []string{"maps/*.yaml"}}).Build(env)
 	if err != nil {
 		t.Fatal(err)
+	}
+	if got := built.(interface{ Reads() []string }).Reads(); len(got) != 1 || got[0] != "Partner" {
+		t.Errorf("the maps read %v", got)
 	}
 	var messages []*message.Message
 	for _, body := range []string{"<B>1</B>", "<A>2</A>", "<A xmlns='urn:x'>3</A>", "not XML"} {

@@ -123,6 +123,9 @@ func (o *output) Declare(prefix *tree.Name, space string) {
 // Attribute sets an attribute of the element just opened. One that comes too late is an error, not a silent loss.
 func (o *output) Attribute(name *tree.Name, value string) {
 	if !o.inTag {
+		if o.run.sheet.format.method == methodText {
+			return // it would not be written anyway
+		}
 		xpath.Failf("attribute %s comes after its element's content, or has no element", name.Qualified())
 	}
 	o.count(value)

@@ -48,7 +48,7 @@ func (k *compiler) variable(name *tree.Name) *xpath.Code {
 	}
 	if k.globals[name.Key] == nil && k.ImplicitParameters {
 		g := k.newGlobal(name.Key)
-		g.parameter = name.Local
+		g.parameter, k.sheet.implicit = name.Local, append(k.sheet.implicit, name.Local)
 		g.define(k, func(*run, node) xpath.Value { return xpath.Value{Type: xpath.NodeSet} }, xpath.Any)
 	}
 	if g := k.globals[name.Key]; g != nil {

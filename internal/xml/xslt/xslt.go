@@ -77,6 +77,7 @@ func (e *Error) Unwrap() error { return e.Err }
 type Stylesheet struct {
 	start     *mode
 	globals   []*global
+	implicit  []string
 	format    format
 	spaces    []spaceRule
 	places    []string
@@ -110,6 +111,9 @@ func Compile(doc *tree.Doc, options Options) (*Stylesheet, error) {
 
 // Roots lists the root elements that the stylesheet is written for. It is empty if that cannot be told.
 func (s *Stylesheet) Roots() []xpath.Test { return s.roots }
+
+// ImplicitParameters lists the variables that the option of that name made parameters.
+func (s *Stylesheet) ImplicitParameters() []string { return s.implicit }
 
 // Method is the output method that the stylesheet declares: "xml", "html", "text" or "".
 func (s *Stylesheet) Method() string { return s.format.method }
