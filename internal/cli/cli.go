@@ -42,6 +42,7 @@ type commands struct {
 	Map      mapCommand      `cmd:"" group:"Files" help:"Run a map on XML files."`
 	Infer    inferCommand    `cmd:"" group:"Files" help:"Write a schema from a sample of flat text, XML or JSON."`
 	Parse    parseCommand    `cmd:"" group:"Files" help:"Turn flat text or an envelope into XML messages."`
+	Format   formatCommand   `cmd:"" group:"Files" help:"Turn XML into flat text."`
 
 	Status    statusCommand    `cmd:"" group:"Messages" help:"Show each port with its backlog and health."`
 	Messages  messagesCommand  `cmd:"" group:"Messages" help:"Find messages, newest first."`

@@ -166,6 +166,7 @@ func (c *inferCommand) fromText(sample []byte) ([]byte, findings, error) {
 	if r.Header {
 		found.Step += "\n  header: names"
 	}
+	found.Step += "\n- validate"
 	for _, record := range r.Records {
 		for _, f := range record.Fields {
 			field := foundField{f.Name, strings.TrimSpace(f.Type + " " + f.Format), f.Width, f.Example}

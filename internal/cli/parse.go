@@ -17,6 +17,7 @@ import (
 	"trestle/internal/schema"
 	"trestle/internal/step"
 	"trestle/internal/step/codec"
+	"trestle/internal/xml/tree"
 )
 
 // flatFlags are the flags that parse and format share.
@@ -91,11 +92,16 @@ func (s *session) withMessage(name string, use func(*message.Message) error) err
 	return use(message.New(source))
 }
 
+// maxWarnings is how many invalid messages parse describes.
+const maxWarnings = 10
+
 type parseCommand struct {
 	flatFlags
 	Out string `placeholder:"DIR" help:"Write the messages to 1.xml, 2.xml and so on in this folder, instead of one a line."`
 
 	good, bad int
+	invalid   int
+	catalog   *schema.Catalog
 	text      []byte
 }
 
@@ -108,12 +114,15 @@ func (c *parseCommand) Run(s *session) error {
 	if err != nil {
 		return err
 	}
-	if c.Out != "" {
+	if c.catalog = env.Schemas; c.Out != "" {
 		if err := os.MkdirAll(c.Out, 0o750); err != nil {
 			return err
 		}
 	}
 	err = s.withMessage(c.File, func(whole *message.Message) error { return c.split(s, decoder.(step.Splitter), whole) })
+	if c.invalid > maxWarnings {
+		s.say("%s in all would fail a validate step", counted(c.invalid, "message"))
+	}
 	switch {
 	case err != nil:
 		return err
@@ -153,11 +162,25 @@ func (c *parseCommand) split(s *session, decoder step.Splitter, whole *message.M
 	return fmt.Errorf("%s: %w", c.File, err)
 }
 
+// warn tells of a message that was read, but breaks its schema: a date spelled another way, say, or a row of units.
+func (c *parseCommand) warn(s *session, m *message.Message, doc *tree.Doc) {
+	t, _ := c.catalog.Of(m, doc) // an ambiguous type has failed the message already
+	if t == nil {
+		return
+	}
+	if err := t.File.Validate(doc); err != nil {
+		if c.invalid++; c.invalid <= maxWarnings {
+			s.say("%s: warning: a validate step would suspend this message: %v", placeOf(m), err)
+		}
+	}
+}
+
 func (c *parseCommand) write(s *session, m *message.Message) error {
 	doc, err := m.Body.Tree()
 	if err != nil {
 		return err
 	}
+	c.warn(s, m, doc)
 	c.text = doc.AppendXML(c.text[:0], doc.RootElement())
 	switch {
 	case c.Out != "":

@@ -58,6 +58,9 @@ func (b *builder) after(i int) int {
 
 func (b *builder) record(index int) {
 	n, end := b.tokens[index].node, b.after(index)
+	if end-index > 3 && !b.lenient && len(n.delimiter.text) == 1 && n.delimiter.loose == "" {
+		b.dropSpaces(n, b.tokens[index+2:end])
+	}
 	if n.shuffled {
 		slices.SortFunc(b.tokens[index+1:end], func(x, y token) int { return x.node.place - y.node.place })
 	}
@@ -83,6 +86,25 @@ func (b *builder) record(index int) {
 		i = int(t.to) - 1
 	}
 	b.tree.End()
+}
+
+// dropSpaces counts a space as part of the delimiter if one follows each delimiter of a record, as in "1, Ada, Paris".
+func (b *builder) dropSpaces(record *node, later []token) {
+	for i := range later {
+		t := &later[i]
+		before := int(t.from)
+		if t.flags&wrapped != 0 {
+			before -= len(t.node.quote) + 1
+		}
+		if t.node.kind != field || t.node.record != record || t.node.pad != " " || before < 0 || before >= len(b.text) || b.text[before] != ' ' {
+			return
+		}
+	}
+	for i := range later {
+		if t := &later[i]; t.flags&wrapped == 0 && t.from < t.to {
+			t.from++
+		}
+	}
 }
 
 func (b *builder) holdsText(index int) bool {
@@ -126,6 +148,9 @@ func (b *builder) value(t *token) string {
 	}
 	if n.pad != "" && value != "" && (n.right || value[len(value)-1] == n.pad[len(n.pad)-1]) {
 		value = b.trim(t, value)
+	}
+	if n.typed && !b.lenient && value != "" && (value[0] == ' ' || value[len(value)-1] == ' ') {
+		value = strings.Trim(value, " ")
 	}
 	if t.flags&^(wrapped|escaped) != 0 {
 		value = b.inspect(t, value)

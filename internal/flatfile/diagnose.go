@@ -18,7 +18,7 @@ func (r *Reader) checkEncoding() error {
 	if r.offset == 0 && len(text) > 3 && (text[0] == 0 && text[2] == 0 && text[1] != 0 || text[1] == 0 && text[3] == 0 && text[0] != 0) {
 		return r.faultHere("the text looks like UTF-16 without a byte order mark: save it with one, or set the schema's codepage to 1200 (1201 if big-endian)")
 	}
-	if r.encodingKnown || name == "" || name == "65001" || r.options.Lenient {
+	if r.encodingKnown || name == "" || name == "65001" || r.options.Lenient && !strings.HasPrefix(name, "120") {
 		return nil
 	}
 	original, err := charset.Encode(r.buffer, name)

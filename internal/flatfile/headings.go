@@ -209,9 +209,10 @@ func (r *Reader) adopt(row *node, h headings) error {
 		}
 	}
 	if len(unknown) > 0 && !p.lenient {
-		return r.faultHere("the header row has columns that the schema lacks, or has them twice: " + excerpt(strings.Join(unknown, ", ")))
+		return r.faultHere("the header row has columns that the schema has no field for: " + excerpt(strings.Join(unknown, ", ")) + "; add them to it, or read leniently to leave them out")
 	}
 	r.headerRow = strings.Clone(p.text[h.from:h.to])
+	r.lookahead += len(r.headerRow)
 	r.consume(p.nextLine(h.to))
 	if line := restOfLine(p.text[r.start:]); strings.Contains(line, "---") && strings.Trim(line, "-+ "+row.delimiter.text) == "" {
 		r.consume(p.nextLine(r.start))
@@ -259,4 +260,20 @@ func (r *Reader) noHeaderRow(row *node, nearest headings) error {
 		return r.faultHere(fmt.Sprintf("no header row names the columns, such as %s, in the first %d lines", row.members[0].title, maxTitleRows))
 	}
 	return r.faultHere("the header row lacks the columns " + strings.Join(nearest.lacking, ", "))
+}
+
+// IsTotals reports whether the cells of a table's last row are the sums that people add under it in a spreadsheet.
+func IsTotals(cells []string) bool {
+	first := slices.IndexFunc(cells, func(cell string) bool { return cell != "" })
+	return first >= 0 && len(cells) > 2 && slices.Contains(cells, "") && slices.Contains([]string{"total", "totals", "grandtotal", "sum"}, fold(cells[first]))
+}
+
+func (p *parser) isTotals() bool {
+	var cells []string
+	for _, t := range p.tokens {
+		if t.node.kind == field {
+			cells = append(cells, strings.TrimSpace(p.text[t.from:t.to]))
+		}
+	}
+	return IsTotals(cells)
 }

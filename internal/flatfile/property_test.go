@@ -128,7 +128,6 @@ func TestWritingAndThenReadingGivesTheSameData(t *testing.T) {
 		info := d.pick("info", "", `count_positions_by_byte="true"`, `codepage="1201"`, `parser_optimization="complexity"`)
 		g := compile(t, info, rec("Root", d.pick("root", lines, between), members...))
 		w := NewWriter(g, Options{}, false)
-		separator, _ := w.Separator()
 		var file []byte
 		var want []string
 		for range rapid.IntRange(1, 3).Draw(t, "messages") {
@@ -137,7 +136,7 @@ func TestWritingAndThenReadingGivesTheSameData(t *testing.T) {
 			if err != nil {
 				t.Fatalf("%s: %v", doc, err)
 			}
-			file, want = slices.Concat(file, text.Data, separator), append(want, doc.String())
+			file, want = slices.Concat(file, text.Data, []byte(text.Separator)), append(want, doc.String())
 		}
 		records, err := readAll(g, Options{}, bytes.NewReader(file))
 		if err != nil || len(records) != len(want) {

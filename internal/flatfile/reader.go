@@ -209,6 +209,9 @@ func (r *Reader) read(record *Record) error {
 	case good:
 		record.Doc = r.b.build(p, p.body, r.start, r.line)
 		record.Notes, record.Fault = r.b.notes, r.b.fault
+		if end >= p.end && r.headerRow != "" && !p.lenient && p.body.lines == 1 && p.isTotals() {
+			record.Doc, record.Fault = nil, &Fault{Line: r.line, Value: excerpt(restOfLine(p.text[r.start:])), Cause: "the last row holds totals, and is no record"}
+		}
 	case bad:
 		if cause := r.otherSeparator(); cause != "" {
 			return r.faultHere(cause)

@@ -135,6 +135,7 @@ func TestOrdinaryFilesReadAlike(t *testing.T) {
 		"CR": strings.ReplaceAll(clean, "\r\n", "\r"), "mixed": strings.Replace(clean, "\r", "", 1), "BOM": "\uFEFF" + clean, "UTF-16": string(utf16),
 		"no last line end": strings.TrimSpace(clean), "end-of-file mark": clean + "\x1A", "blank lines": "\n" + strings.ReplaceAll(clean, "\r\n", "\r\n\r\n  \n"),
 		"empty rows": clean + ",,\r\n,,", "all quoted": strings.Replace(clean, "4,5,6", `"4","5","6"`, 1), "a header row": "A,b,C\n" + clean,
+		"spaces after the delimiters": "1, \"é, \"\"x\"\"\ny\", 3\n4, 5, 6",
 	} {
 		if got, want := summary(g, Options{}, text), "(L(a=1 b=é, \"x\"\ny c=3)) (L(a=4 b=5 c=6))"; got != want {
 			t.Errorf("%s: got %s", name, got)
@@ -205,6 +206,7 @@ func TestHeaderRow(t *testing.T) {
 		{name: "an unknown column", root: root, options: names, text: "ClaimId,Age,Name\n1,2,x\n", want: `!!line 1: …"Age"`},
 		{name: "an unknown column, leniently", root: root, options: Options{Names: true, Lenient: true}, text: "ClaimId,Age,Name\n1,2,x\n", want: `(L(ClaimId=1 Name=x)) #line 2, field Age…left out`},
 		{name: "none", root: root, options: names, text: "1,x\n", want: "!!line 1: no header row…"},
+		{name: "a row of totals", root: root, options: names, text: "ClaimId,Name,Note\nTotal,,1\nTotal:,,9\n", want: `(L(ClaimId=Total Name= Note=1)) !"Total:,,9\n" line 3…totals, and is no record`},
 		{name: "only the header row", root: root, options: names, text: "ClaimId,Name", want: ""},
 		{name: "positional", root: fixedRoot, options: names, text: "Report\nA  B\n-- ----\n1  2345\n", want: "(L(a=1 b=2345))"},
 	})

@@ -107,7 +107,7 @@ func (d *decoder) message(m, previous *Message) {
 		m.Type, m.ContentType = d.text(), d.text()
 	}
 	if flags&hasExtras != 0 {
-		m.Preamble = d.count()
+		m.Preamble, m.Separator = d.count(), d.text()
 		for range d.length() {
 			m.Notes = append(m.Notes, d.text())
 		}

@@ -87,7 +87,7 @@ func (e *encoder) message(m, previous *Message) {
 	if m.Type != previous.Type || m.ContentType != previous.ContentType {
 		flags |= hasNewType
 	}
-	if m.Preamble != 0 || len(m.Parts) > 0 || len(m.Notes) > 0 {
+	if m.Preamble != 0 || m.Separator != "" || len(m.Parts) > 0 || len(m.Notes) > 0 {
 		flags |= hasExtras
 	}
 	e.count(flags)
@@ -119,6 +119,7 @@ func (b *Body) sameBytes(other *Body) bool {
 
 func (e *encoder) extras(m *Message) {
 	e.count(m.Preamble)
+	e.text(m.Separator)
 	e.count(len(m.Notes))
 	for _, note := range m.Notes {
 		e.text(note)

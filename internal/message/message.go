@@ -18,7 +18,9 @@ type Message struct {
 	// Preamble counts the bytes at the start of the body, such as a byte order mark or a header row,
 	// that belong once in a file. A destination that appends writes them only into an empty file.
 	Preamble int
-	Parts    []Part // beside the body
+	// Separator is what a destination that appends writes after the body, if that does not end with its own line end.
+	Separator string
+	Parts     []Part // beside the body
 
 	Source *Source // never nil
 	Record Record
@@ -99,7 +101,7 @@ func (m *Message) Properties() Properties {
 
 // SetTree makes a document the body, and its root the message's type.
 func (m *Message) SetTree(doc *tree.Doc) {
-	m.Body, m.ContentType, m.Preamble, m.Type = TreeBody(doc), "", 0, ""
+	m.Body, m.ContentType, m.Preamble, m.Separator, m.Type = TreeBody(doc), "", 0, "", ""
 	if root := doc.RootElement(); root != tree.None {
 		m.Type = doc.Name(root).MessageType()
 	}
@@ -107,7 +109,7 @@ func (m *Message) SetTree(doc *tree.Doc) {
 
 // SetBytes makes data the body, which then owns it. The message keeps its type.
 func (m *Message) SetBytes(data []byte, contentType string) {
-	m.Body, m.ContentType, m.Preamble = BytesBody(data), contentType, 0
+	m.Body, m.ContentType, m.Preamble, m.Separator = BytesBody(data), contentType, 0, ""
 }
 
 // MediaType returns the content type to announce to a receiver.

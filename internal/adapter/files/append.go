@@ -187,6 +187,7 @@ func (a *appender) prepare(ctx context.Context, attempt *adapter.Attempt, add *a
 			data, _ := m.Body.Bytes() // only a stored body can fail
 			a.buffer = append(a.buffer, data[min(skip, len(data)):]...)
 		}
+		a.buffer = append(a.buffer, m.Separator...)
 		empty = empty && len(add.pieces) == 0 && len(a.buffer) == from
 	}
 	add.pieces = append(add.pieces, piece{data: a.buffer[from:]})

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"trestle/internal/flatfile"
 )
 
 func (r *Result) readDelimited(s *split) error {
@@ -36,15 +38,36 @@ func (r *Result) readDelimited(s *split) error {
 		for _, c := range rows[0].cells {
 			record.Fields = append(record.Fields, &Field{Title: strings.TrimSpace(c.text)})
 		}
-		header := rows[0]
-		rows = slices.DeleteFunc(slices.Clone(rows[1:]), func(other row) bool { return slices.Equal(other.cells, header.cells) })
+		rows = r.underHeader(record, rows[0], rows[1:])
 	}
 	if i := slices.IndexFunc(rows, func(one row) bool { return len(one.cells) > cmp.Or(len(record.Fields), s.width) }); i >= 0 && (r.Header || s.share >= 0.8) {
 		return fmt.Errorf("line %d has %d fields, and the others %d: a value there may hold the delimiter %q without quotes",
 			rows[i].line, len(rows[i].cells), cmp.Or(len(record.Fields), s.width), s.delimiter)
 	}
+	if i := slices.IndexFunc(rows, func(one row) bool { return len(one.cells) == 1 }); i >= 0 && s.width > 1 {
+		return fmt.Errorf("line %d has no %q, and the others have %d fields: if it is no record, take it out of the sample", rows[i].line, s.delimiter, s.width)
+	}
 	r.addColumns(record, rows)
 	return nil
+}
+
+// underHeader leaves out what the reader does not take for data: the header row again, totals, and an empty last column without a heading.
+func (r *Result) underHeader(record *Record, header row, rows []row) []row {
+	rows = slices.DeleteFunc(slices.Clone(rows), func(other row) bool { return slices.Equal(other.cells, header.cells) })
+	if last := len(rows) - 1; last > 0 && !r.options.OneMessage && flatfile.IsTotals(rows[last].texts()) {
+		r.doubt("line %d holds totals, and will be reported as a bad record", rows[last].line)
+		r.totalsLine, rows = rows[last].line, rows[:last]
+	}
+	for last := len(record.Fields) - 1; last > 0 && record.Fields[last].Title == ""; last-- {
+		if slices.ContainsFunc(rows, func(one row) bool { return len(one.cells) != last+1 || one.cells[last].text != "" }) {
+			break
+		}
+		record.Fields = record.Fields[:last]
+		for i := range rows {
+			rows[i].cells = rows[i].cells[:last]
+		}
+	}
+	return rows
 }
 
 // wrappedCells reports whether, with quoting off, the text has a value that two quotes wrap.

@@ -64,6 +64,7 @@ type Result struct {
 	shortLines  bool
 	tagQuote    string
 	lastLineEnd bool
+	totalsLine  int
 }
 
 // Record is one kind of line.
@@ -79,6 +80,7 @@ type Field struct {
 	Width        int
 	Example      string
 
+	offset             int
 	values             []string
 	optional, nillable bool
 	right, alwaysQuote bool

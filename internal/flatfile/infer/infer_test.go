@@ -43,6 +43,7 @@ func TestFindings(t *testing.T) {
 		{"a title without a header row", "Report 2026\n1;a\n2;b\n3;c\n", "delimited; titles=1 1:long a ×3"},
 		{"odd headings", ",Unit price (€),2026,a,a\n0,1.5,7,x,y\n1,2,8,x,y\n", "delimited, Field1=0:long UnitPrice=1.5:decimal _2026=7:long a=x a_2=y ×2"},
 		{"a kind is no tag", "DEN,1,a\nINP,2,b\nDEN,3,c\n", "delimited, DEN 1:long a ×3"},
+		{"totals and an empty last column", "id,name,n,\n1,a,2,\nTotal,,2,\n", "delimited, id=1:long name=a n=2:long ×1"},
 		{"short rows", "id,name,note\n1,a\n2,b,x\n", "delimited, id=1:long name=a note=x ×2"},
 		{"day or month", "1,01/02/2026,13/02/2026,2/13/2026\n2,03/04/2026,01/02/2026,1/2/2026\n", "delimited, 1:long 01/02/2026 13/02/2026:date:dd/MM/yyyy 2/13/2026:date:M/d/yyyy ×2"},
 		{"times", "2026-01-31,2026-01-31T10:00:00Z,2026-01-31 10:00\n", "delimited, 2026-01-31:date 2026-01-31T10:00:00Z:dateTime 2026-01-31 10:00:dateTime:yyyy-MM-dd HH:mm ×1"},
@@ -114,6 +115,7 @@ func TestTheSchemaWritesItsSampleBack(t *testing.T) {
 		"H,1\nD,x,1\nD,y,2\nH,2\nD,z,3\n",
 		"0001 Ada      12.50\n0002 Bob Ray 130.00\n",
 		"HDR20260131\nDTL0001Bolt    12\nDTL0002Nut      7\nTRL0002\n",
+		"Ada   12 x\nBo   130 y\n",
 	} {
 		r, err := Schema([]byte(sample), Options{Namespace: "urn:example"})
 		if err != nil {

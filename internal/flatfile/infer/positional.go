@@ -118,16 +118,20 @@ func widthsOf(lines []line, starts []int, width int) []int {
 	widths := make([]int, len(starts))
 	for i := range starts {
 		if i+1 < len(starts) && !isRagged(lines, starts[i], ends[i]) && isRightAligned(lines, starts[i+1], ends[i+1]) {
-			used := 0
-			for _, l := range lines {
-				used = max(used, len([]rune(strings.TrimRight(l.slice(starts[i], ends[i]), " "))))
-			}
-			starts[i+1] = min(starts[i+1], starts[i]+used+1)
+			starts[i+1] = min(starts[i+1], starts[i]+usedWidth(lines, starts[i], ends[i])+1)
 			ends[i] = starts[i+1]
 		}
 		widths[i] = ends[i] - starts[i]
 	}
 	return widths
+}
+
+// usedWidth returns how far into a column its values reach.
+func usedWidth(lines []line, from, to int) (used int) {
+	for _, l := range lines {
+		used = max(used, len([]rune(strings.TrimRight(l.slice(from, to), " "))))
+	}
+	return used
 }
 
 // isRagged reports whether the values of a column end at different places.
@@ -276,7 +280,7 @@ func (r *Result) addPositions(record *Record, lines []line, header *line) error 
 			r.doubt("the widths are read from where the values line up; hold them against the file's specification, and correct them with --widths")
 		}
 	}
-	from := 0
+	from, gap := 0, 0 // the gap after a right-aligned value belongs to no field
 	for _, width := range widths {
 		if width < 1 {
 			return fmt.Errorf("a field cannot have the width %d", width)
@@ -288,7 +292,14 @@ func (r *Result) addPositions(record *Record, lines []line, header *line) error 
 		for _, l := range lines {
 			f.values = append(f.values, strings.TrimSpace(l.slice(from, from+width)))
 			f.optional = f.optional || len(l.text) <= from
-			r.shortLines = r.shortLines || len(l.text) < from+width
+		}
+		f.offset, gap = gap, 0
+		if f.right && !given {
+			gap = width - usedWidth(lines, from, from+width)
+			f.Width -= gap
+		}
+		for _, l := range lines {
+			r.shortLines = r.shortLines || len(l.text) < from+f.Width
 		}
 		record.Fields = append(record.Fields, f)
 		from += width

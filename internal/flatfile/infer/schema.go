@@ -156,7 +156,7 @@ func (p *printer) fields(record *Record) {
 	for i, f := range record.Fields {
 		info, own := attribute("sequence_number", i+1), ""
 		if p.Layout == Positional {
-			offset := count(i == 0) * len([]rune(record.Tag))
+			offset := f.offset + count(i == 0)*len([]rune(record.Tag))
 			info += attribute("pos_offset", offset) + attribute("pos_length", f.Width) + when(f.right, ` justification="right"`)
 		} else if p.Quote != "" {
 			info += characters("wrap_char", "wrap_char", p.Quote)
@@ -185,7 +185,7 @@ func (r *Result) prove(sample []byte) error {
 	for reader := flatfile.NewReader(bytes.NewReader(sample), grammar, flatfile.Options{}); ; r.Messages++ {
 		record, err := reader.Next()
 		switch {
-		case errors.Is(err, io.EOF):
+		case errors.Is(err, io.EOF), r.totalsLine > 0 && record.Line == r.totalsLine:
 			return r.checkCount()
 		case err == nil && record.Fault != nil:
 			err = record.Fault

@@ -93,6 +93,11 @@ func (r *Result) findType(f *Field, values []string) {
 	case slices.ContainsFunc(values, commaPattern.MatchString) &&
 		every(values, func(v string) bool { return commaPattern.MatchString(v) || decimalPattern.MatchString(v) }):
 		r.doubt("%s holds numbers with a comma, which XSD has no type for, so it stays text", f.Name)
+	default:
+		if words := slices.DeleteFunc(slices.Clone(values), hasDigit); len(words) == 1 && len(values) > 3 &&
+			every(values, func(v string) bool { return v == words[0] || decimalPattern.MatchString(v) }) {
+			r.doubt("%s holds numbers but for %q, so it stays text; if that line is no record, take it out of the sample", f.Name, words[0])
+		}
 	}
 }
 

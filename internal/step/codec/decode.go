@@ -91,7 +91,7 @@ func (d decoder) decodeOne(m *message.Message) error {
 	} else if !errors.Is(err, io.EOF) {
 		return permanent(err)
 	}
-	m.Body, m.Type, m.ContentType, m.Preamble = first.Body, first.Type, first.ContentType, 0
+	m.Body, m.Type, m.ContentType, m.Preamble, m.Separator = first.Body, first.Type, first.ContentType, 0, ""
 	m.Own, m.Notes = append(m.Own, first.Own...), append(m.Notes, first.Notes...)
 	return nil
 }

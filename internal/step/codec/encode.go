@@ -69,12 +69,15 @@ func (e flatEncoder) Run(ctx context.Context, messages []*message.Message) error
 		if writers[l] == nil {
 			writers[l] = flatfile.NewWriter(l.grammar, e.options, e.bom)
 		}
-		return permanent(e.encode(m, writers[l]))
+		return permanent(e.encode(m, l.root, writers[l]))
 	}).Run(ctx, messages)
 }
 
-func (e flatEncoder) encode(m *message.Message, writer *flatfile.Writer) error {
+func (e flatEncoder) encode(m *message.Message, root *schema.Type, writer *flatfile.Writer) error {
 	body, err := m.Body.Tree()
+	if err == nil && len(root.Promotions) > 0 {
+		body, err = root.Demote(m, body)
+	}
 	if err != nil {
 		return err
 	}
@@ -91,7 +94,7 @@ func (e flatEncoder) encode(m *message.Message, writer *flatfile.Writer) error {
 		return err
 	}
 	m.SetBytes(text.Data, "text/plain")
-	m.Preamble, m.Notes = text.Preamble, append(m.Notes, text.Notes...)
+	m.Preamble, m.Separator, m.Notes = text.Preamble, text.Separator, append(m.Notes, text.Notes...)
 	return nil
 }
 

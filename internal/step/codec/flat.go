@@ -3,7 +3,6 @@ package codec
 import (
 	"errors"
 	"fmt"
-	"strings"
 	"sync"
 
 	"trestle/internal/charset"
@@ -75,18 +74,13 @@ func (f *Flat) layouts(catalog *schema.Catalog, key string, path expr.Template) 
 
 // framePart compiles a header or trailer. Its path may end in #Root, to choose among the schema's elements.
 func framePart(catalog *schema.Catalog, key, path string) (*schema.Type, *flatfile.Grammar, error) {
-	file, err := catalog.File(path)
-	root := ""
-	if at := strings.LastIndexByte(path, '#'); err != nil && at >= 0 {
-		root = path[at+1:]
-		file, err = catalog.File(path[:at])
-	}
+	t, err := catalog.Root(path)
 	if err != nil {
 		return nil, nil, setting.Wrong(key, err)
 	}
-	part, err := compile(file, root)
+	part, err := compile(t)
 	if err == nil && part.grammar == nil {
-		err = notFlat(file)
+		err = notFlat(t.File)
 	}
 	if err != nil {
 		return nil, nil, setting.Wrong(key, err)
@@ -98,14 +92,10 @@ func notFlat(file *schema.File) error {
 	return fmt.Errorf(`%s does not describe flat text: its schemaInfo lacks standard="Flat File"`, file.Path)
 }
 
-func compile(file *schema.File, root string) (*layout, error) {
-	t, err := file.Named(root)
-	if err != nil {
-		return nil, err
-	}
-	l := &layout{root: t}
-	if flatfile.Describes(file.Schema) {
-		l.grammar, err = flatfile.Compile(file.Schema, t.Element)
+func compile(t *schema.Type) (l *layout, err error) {
+	l = &layout{root: t}
+	if flatfile.Describes(t.File.Schema) {
+		l.grammar, err = flatfile.Compile(t.File.Schema, t.Element)
 	}
 	return l, err
 }
@@ -127,7 +117,11 @@ func (l *layouts) named(path string) (*layout, error) {
 	if known, ok := l.known.Load(file); ok {
 		return known.(*layout), nil
 	}
-	made, err := compile(file, l.root)
+	t, err := file.Named(l.root)
+	if err != nil {
+		return nil, err
+	}
+	made, err := compile(t)
 	switch {
 	case err != nil:
 		return nil, err

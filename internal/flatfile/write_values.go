@@ -77,7 +77,7 @@ func (n *node) nextSpecial(value string, i int) int {
 
 // needsWrap reports whether a value without delimiters would still change if it were read back bare.
 func (n *node) needsWrap(value string) bool {
-	if strings.Contains(value, n.wrap) {
+	if strings.Contains(value, n.wrap) || n.minWidth == 0 && strings.HasPrefix(value, " ") {
 		return true
 	}
 	return n.pad != "" && n.minWidth == 0 && (n.right && strings.HasPrefix(value, n.pad) || !n.right && strings.HasSuffix(value, n.pad))
