@@ -2,11 +2,14 @@ package schema
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -16,6 +19,7 @@ import (
 
 	"trestle/internal/charset"
 	"trestle/internal/project"
+	"trestle/internal/xml/tree"
 	"trestle/internal/xml/xsd"
 )
 
@@ -23,6 +27,7 @@ const (
 	// projectURL is what the paths of a project follow, since JSON Schema names files by URL.
 	projectURL      = "project:///"
 	maxJSONProblems = 20
+	maxJSONDigits   = 1000
 )
 
 // JSON is a JSON Schema. It is safe to share between goroutines.
@@ -63,16 +68,44 @@ func (l jsonLoader) Load(location string) (any, error) {
 	return readJSON(data)
 }
 
-// readJSON refuses a repeated name, since a receiver might take the value that was not checked.
 func readJSON(data []byte) (any, error) {
 	text, err := charset.Decode(data, "")
-	if err != nil {
-		return nil, err
+	if err == nil {
+		err = checkJSON(text)
 	}
-	if _, err := jsontext.NewDecoder(bytes.NewBuffer(text)).ReadValue(); err != nil {
+	if err != nil {
 		return nil, errors.New(strings.TrimPrefix(err.Error(), "jsontext: "))
 	}
 	return jsonschema.UnmarshalJSON(bytes.NewReader(text))
+}
+
+// checkJSON refuses a repeated name, since a receiver might take the value that was not checked,
+// and what is too large for the validator, which computes with exact fractions.
+func checkJSON(text []byte) error {
+	tokens := jsontext.NewDecoder(bytes.NewBuffer(text))
+	for {
+		token, err := tokens.ReadToken()
+		switch {
+		case errors.Is(err, io.EOF):
+			return errors.New("it is empty")
+		case err != nil:
+			return err
+		case tokens.StackDepth() > tree.MaxDepth:
+			return fmt.Errorf("values nest deeper than the limit of %d", tree.MaxDepth)
+		case token.Kind() == '0' && isVast(token.String()):
+			return fmt.Errorf("the number at %s is past the limit of %d digits", cmp.Or(tokens.StackPointer(), "/"), maxJSONDigits)
+		case tokens.StackDepth() == 0:
+			return nil
+		}
+	}
+}
+
+func isVast(number string) bool {
+	exponent := 0
+	if at := strings.IndexAny(number, "eE"); at >= 0 {
+		exponent, _ = strconv.Atoi(strings.TrimLeft(number[at+1:], "+-")) // too many digits give the greatest int
+	}
+	return exponent > maxJSONDigits-len(number)
 }
 
 // Validate checks one JSON value. If it is JSON but invalid, the error is of type xsd.Problems.

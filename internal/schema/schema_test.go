@@ -119,6 +119,8 @@ func TestEnvelopesGiveTheirBodiesWithThePromotionsOfAll(t *testing.T) {
 		`<e:Outer` + spaces + `><o:Order id="x"/><o:Order id=""/></e:Outer>`: "urn:o#Order BTS.SourceParty=anyone " +
 			`cannot promote Acme.Id from /Order/id: found "x", expected a whole number` + "\nurn:o#Order BTS.SourceParty=anyone\n",
 		`<e:Outer` + spaces + `/>`: "",
+		`<e:Batch` + spaces + ">\n<Items><A>\x01</A><B/></Items><Count>2</Count></e:Batch>": "A Acme.Count=2 " +
+			"line 2, column 11: in A: character U+0001 is not allowed in XML\nB Acme.Count=2\n",
 		`<e:Batch` + spaces + `><e:Items><o:Order/></e:Items></e:Batch>`: "the envelope Batch at line 1 lacks the element Items, " +
 			"which its schema says holds the messages",
 		strings.Repeat(`<e:Outer`+spaces+`>`, 17) + strings.Repeat(`</e:Outer>`, 17): "line 1: envelopes nest deeper than the limit of 16",

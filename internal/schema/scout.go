@@ -14,6 +14,7 @@ import (
 // It stops at the first body if it has them all by then. One scout serves all envelopes at a level of nesting.
 type scout struct {
 	stream  *tree.Stream
+	typeOf  func(*tree.Name) (*Type, error)
 	waiting bool // the stream stands at a start tag that is not yet dealt with
 	builder tree.Builder
 }
@@ -27,29 +28,27 @@ type part struct {
 
 // promote returns the properties of the envelope that starts at offset, after those it inherits.
 func (s *scout) promote(e envelope, offset int64) (message.Properties, error) {
-	for !s.waiting || s.stream.Offset() < offset {
-		if s.waiting = s.stream.Next(); !s.waiting {
-			return nil, cmp.Or(s.stream.Err(), io.ErrUnexpectedEOF)
-		}
+	if err := s.seek(offset, e.depth); err != nil {
+		return nil, err
 	}
 	var parts []part
 	size, hasBody := 0, false
 	for ; s.waiting && (parts == nil || s.stream.Depth() > e.depth); s.waiting = s.stream.Next() {
+		level := s.stream.Depth() - e.depth
 		onPath, isBody := e.visit(s.stream)
-		if isBody && hasBody || !onPath && s.stream.Depth()-e.depth > min(e.matched, len(e.bodyPath)) {
-			continue
-		}
-		if isBody {
-			hasBody = true
+		wanted := level <= e.matched && !isBody
+		if isBody && !hasBody {
 			if all, complete, err := e.promote(slices.Clip(e.properties), s.join(parts)); complete || err != nil {
 				return all, err
 			}
-			if !e.promotesFromBody() {
-				continue
-			}
+			hasBody, wanted = true, e.promotesFromBody()
 		}
-		p, err := s.take(onPath, s.stream.Depth()-e.depth)
-		if err != nil {
+		if !wanted {
+			s.pass(isBody)
+			continue
+		}
+		p, err := s.take(onPath, level)
+		if p.doc == nil || err != nil && !isBody {
 			return nil, err
 		}
 		if parts, size = append(parts, p), size+p.doc.Size(); size > tree.MaxSize {
@@ -61,6 +60,26 @@ func (s *scout) promote(e envelope, offset int64) (message.Properties, error) {
 	}
 	all, _, err := e.promote(slices.Clip(e.properties), s.join(parts))
 	return all, err
+}
+
+// seek moves to the start tag at an offset and depth. What lies higher up may hold that tag, so it is never passed.
+func (s *scout) seek(offset int64, depth int) error {
+	for !s.waiting || s.stream.Offset() < offset {
+		if s.waiting && s.stream.Depth() >= depth {
+			s.pass(false)
+		}
+		if s.waiting = s.stream.Next(); !s.waiting {
+			return cmp.Or(s.stream.Err(), io.ErrUnexpectedEOF)
+		}
+	}
+	return nil
+}
+
+// pass reads past a message whole, because a stream survives a flaw only in what it takes.
+func (s *scout) pass(isBody bool) {
+	if t, _ := s.typeOf(s.stream.Name()); t == nil && isBody || t != nil && !t.IsEnvelope() {
+		_, _ = s.stream.Take() // the splitter reports a flaw, and the stream keeps anything worse
+	}
 }
 
 // promotesFromBody reports whether any promotion of an envelope may reach into its first body.

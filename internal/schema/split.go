@@ -92,7 +92,7 @@ func (c *Catalog) Split(whole *message.Message, named ...*File) *Records {
 	return &Records{catalog: c, named: named, whole: whole}
 }
 
-// Next fills in the next message, or returns io.EOF. A message whose promotions fail comes with its Err set.
+// Next fills in the next message, or returns io.EOF. A message that is flawed, or whose promotions fail, comes with its Err set.
 func (r *Records) Next(m *message.Message) error {
 	if r.done {
 		return io.EOF
@@ -201,7 +201,7 @@ func (r *Records) enter(t *Type) error {
 	}
 	if len(t.Promotions) > 0 {
 		if r.scouts[level] == nil {
-			r.scouts[level] = &scout{stream: tree.NewStream(r.whole.Body.Open())}
+			r.scouts[level] = &scout{stream: tree.NewStream(r.whole.Body.Open()), typeOf: r.typeOf}
 		}
 		var err error
 		if e.properties, err = r.scouts[level].promote(e, r.stream.Offset()); err != nil {
@@ -229,13 +229,14 @@ func (r *Records) closeTo(depth int) error {
 func (r *Records) take(m *message.Message, t *Type, ambiguity error) error {
 	name := r.stream.Name()
 	doc, err := r.stream.Take()
-	if err != nil {
+	if doc == nil {
 		return err
 	}
-	m.Body, m.ContentType, m.Err = message.TreeBody(doc), "", ambiguity
+	m.Body, m.ContentType = message.TreeBody(doc), ""
 	m.Record = message.Record{Offset: r.stream.Offset(), Length: r.stream.Length(), Line: r.stream.Line()}
 	m.Own = append(m.Own, r.open[len(r.open)-1].properties...)
 	recognize(m, doc, t, name)
+	m.Err = cmp.Or(err, ambiguity, m.Err)
 	return nil
 }
 

@@ -157,6 +157,18 @@ func TestMessagesLeaveInEnvelopesFilledByDemotion(t *testing.T) {
 	}
 }
 
+func TestAnIllegalCharacterIsReportedOnArrivalWithItsFieldAndCode(t *testing.T) {
+	for yaml, body := range map[string]string{
+		"[decode: xml]":      "<Item><Name>a\x01</Name></Item>",
+		"[decode: shop.xsd]": `<Box xmlns="urn:shop"><Item><Name>a` + "\x01</Name></Item></Box>",
+		"[decode: json]":     `{"Name": "a\u0001"}`,
+	} {
+		if got := throughShop(t, yaml, body); !strings.Contains(got, "Name") || !strings.Contains(got, "U+0001") {
+			t.Errorf("%s: got %q", yaml, got)
+		}
+	}
+}
+
 func TestNoMessageCausesAFileReadOrANetworkCall(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { t.Errorf("%s was fetched", r.URL) }))
 	defer server.Close()

@@ -88,9 +88,11 @@ func TestValidateUsesTheSchemaOfTheMessageOrTheOneNamed(t *testing.T) {
 func TestValidateUsesAJSONSchemaAndThoseItRefersTo(t *testing.T) {
 	check(t, "validate: json/note.json", map[string]string{
 		`{"id": 1, "on": "2024-02-29", "sum": 19.99}`: "",
-		`{"sum": "5"}`:         `/: missing property 'id'; /sum: got string, want number`,
-		`{"id": 1, "on": "x"}`: `/on: 'x' is not valid date: parsing time "x" as "2006-01-02": cannot parse "x" as "2006"`,
-		`{"id": 1, "id": 2}`:   `the body is not JSON: duplicate object member name "id"`,
+		`{"sum": 1e999999999}`:                        "the body is not JSON: the number at /sum is past the limit of 1000 digits",
+		`{"id": 1`:                                    "the body is not JSON: unexpected EOF after offset 8",
+		`{"sum": "5"}`:                                `/: missing property 'id'; /sum: got string, want number`,
+		`{"id": 1, "on": "x"}`:                        `/on: 'x' is not valid date: parsing time "x" as "2006-01-02": cannot parse "x" as "2006"`,
+		`{"id": 1, "id": 2}`:                          `the body is not JSON: duplicate object member name "id"`,
 	})
 }
 
