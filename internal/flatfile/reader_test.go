@@ -203,7 +203,7 @@ func TestHeaderRow(t *testing.T) {
 		{name: "a short row", root: root, options: names, text: "Note,Name,ClaimId\nx,1\n", want: "!…line 2, field ClaimId…"},
 		{name: "an empty last column", root: root, options: names, text: "ClaimId,Name,\n1,x,\n2,y,z", want: `(L(ClaimId=1 Name=x)) !…no field for this column`},
 		{name: "a missing column", root: root, options: names, text: "Title\nClaimId,Note\n1,n\n", want: "!!line 2: the header row lacks the columns Name"},
-		{name: "an unknown column", root: root, options: names, text: "ClaimId,Age,Name\n1,2,x\n", want: `!!line 1: …"Age"`},
+		{name: "an unknown column", root: root, options: names, text: "ClaimId,Age,Name\n1,2,x\n", want: `!!line 1: …"Age"; add them…`},
 		{name: "an unknown column, leniently", root: root, options: Options{Names: true, Lenient: true}, text: "ClaimId,Age,Name\n1,2,x\n", want: `(L(ClaimId=1 Name=x)) #line 2, field Age…left out`},
 		{name: "none", root: root, options: names, text: "1,x\n", want: "!!line 1: no header row…"},
 		{name: "a row of totals", root: root, options: names, text: "ClaimId,Name,Note\nTotal,,1\nTotal:,,9\n", want: `(L(ClaimId=Total Name= Note=1)) !"Total:,,9\n" line 3…totals, and is no record`},
