@@ -4,6 +4,7 @@ package tree
 const (
 	blockNodes = 2048
 	blockText  = 16 << 10
+	blockNames = 1024
 )
 
 // Builder makes one document after another. Its zero value is ready, and it copies all text given to it.
@@ -12,6 +13,9 @@ type Builder struct {
 	nodes []node
 	text  []byte
 	open  Node
+	// names only grows, so that finished documents can share it. It may list a name twice.
+	names  []*Name
+	recent [256]uint32 // where names are likely to be, by their serial numbers
 	// The sizes of the last document, by which a large successor is allocated in one go.
 	lastNodes, lastText int
 }
@@ -24,7 +28,10 @@ func (b *Builder) Begin() {
 	if b.text == nil {
 		b.text = make([]byte, 0, min(b.lastText+b.lastText/8, 32*blockText))
 	}
-	b.nodes = append(b.nodes[:0], node{name: noName, parent: None, from: 1, kind: Document})
+	if b.names == nil || len(b.names) > blockNames {
+		b.names = append(make([]*Name, 0, 32), noName)
+	}
+	b.nodes = append(b.nodes[:0], node{label: uint32(Document), parent: None, from: 1})
 	b.text = b.text[:0]
 	b.open = Root
 }
@@ -36,11 +43,19 @@ func (b *Builder) Start(name *Name) {
 	b.open = Node(n)
 }
 
-// push adds a node. Filling it in place is markedly quicker than appending a finished one.
+func (b *Builder) label(kind Kind, name *Name) uint32 {
+	number := b.recent[name.serial]
+	if int(number) >= len(b.names) || b.names[number] != name {
+		number, b.names = uint32(len(b.names)), append(b.names, name)
+		b.recent[name.serial] = number
+	}
+	return number<<kindBits | uint32(kind)
+}
+
+func (b *Builder) nameOf(at *node) *Name { return b.names[at.label>>kindBits] }
+
 func (b *Builder) push(kind Kind, name *Name, from, to int) {
-	b.nodes = append(b.nodes, node{})
-	at := &b.nodes[len(b.nodes)-1]
-	at.name, at.parent, at.from, at.to, at.kind = name, b.open, uint32(from), uint32(to), kind
+	b.nodes = append(b.nodes, node{b.label(kind, name), b.open, uint32(from), uint32(to)})
 }
 
 // End closes the innermost open element.
@@ -61,7 +76,7 @@ func (b *Builder) Attribute(name *Name, value string) {
 	b.add(Attribute, name, value)
 	last := len(b.nodes) - 1
 	for i := int(b.open) + 1; i < last; i++ {
-		if b.nodes[i].name.Key == name.Key && b.nodes[i].kind == Attribute {
+		if b.nameOf(&b.nodes[i]).Key == name.Key && b.nodes[i].kind() == Attribute {
 			b.nodes[i], b.nodes = b.nodes[last], b.nodes[:last]
 			return
 		}
@@ -71,11 +86,13 @@ func (b *Builder) Attribute(name *Name, value string) {
 
 // Text adds text, joining it to any just before it.
 func (b *Builder) Text(value string) {
-	if last := &b.nodes[len(b.nodes)-1]; last.kind == Text && last.parent == b.open {
+	if last := &b.nodes[len(b.nodes)-1]; last.kind() == Text && last.parent == b.open {
 		b.text = append(b.text, value...)
 		last.to = uint32(len(b.text))
 	} else if value != "" {
-		b.add(Text, noName, value)
+		from := len(b.text)
+		b.text = append(b.text, value...)
+		b.nodes = append(b.nodes, node{uint32(Text), b.open, uint32(from), uint32(len(b.text))})
 	}
 }
 
@@ -87,10 +104,9 @@ func (b *Builder) Leaf(name *Name, value string) {
 		return
 	}
 	b.text = append(b.text, value...)
-	b.nodes = append(b.nodes, node{}, node{})
-	element, text := &b.nodes[n], &b.nodes[n+1]
-	element.name, element.parent, element.from, element.to, element.kind = name, b.open, uint32(n+1), uint32(n+2), Element
-	text.name, text.parent, text.from, text.to, text.kind = noName, Node(n), uint32(from), uint32(len(b.text)), Text
+	b.nodes = append(b.nodes,
+		node{b.label(Element, name), b.open, uint32(n + 1), uint32(n + 2)},
+		node{uint32(Text), Node(n), uint32(from), uint32(len(b.text))})
 }
 
 // Comment adds a comment.
@@ -112,7 +128,7 @@ func (b *Builder) Copy(d *Doc, n Node) { d.Replay(n, b) }
 func (b *Builder) Finish() *Doc {
 	b.nodes[Root].to = uint32(len(b.nodes))
 	b.lastNodes, b.lastText = len(b.nodes), len(b.text)
-	doc := new(Doc)
+	doc := &Doc{names: b.names}
 	doc.nodes, b.nodes = cut(b.nodes, blockNodes)
 	doc.text, b.text = cut(b.text, blockText)
 	return doc

@@ -31,19 +31,26 @@ const (
 	Root Node = 0
 )
 
+// node holds no pointer, so the collector never looks into a document.
 type node struct {
-	name   *Name
+	label  uint32 // the number of its name, above its kind
 	parent Node
 	// In a document or element, the range of its descendants; in any other node, that of its text.
 	from, to uint32
-	kind     Kind
 }
+
+const kindBits = 3
+
+func (at *node) kind() Kind { return Kind(at.label & (1<<kindBits - 1)) }
+
+func (d *Doc) nameOf(at *node) *Name { return d.names[at.label>>kindBits] }
 
 // Doc is an immutable document, safe to share between goroutines.
 // Strings taken from it point into its memory: clone those that are kept for long.
 type Doc struct {
 	nodes  []node
 	text   []byte
+	names  []*Name
 	source *source
 }
 
@@ -64,15 +71,15 @@ func (d *Doc) Line(n Node) int {
 // IsID reports whether n is xml:id, or an attribute that the DOCTYPE declares to be an ID.
 func (d *Doc) IsID(n Node) bool {
 	at := &d.nodes[n]
-	if at.kind != Attribute {
+	if at.kind() != Attribute {
 		return false
 	}
 	if d.source != nil && d.source.doctype != nil {
-		if d.source.doctype.types[[2]string{d.Name(at.parent).written, at.name.written}] == "ID" {
+		if d.source.doctype.types[[2]string{d.Name(at.parent).written, d.nameOf(at).written}] == "ID" {
 			return true
 		}
 	}
-	return at.name.Local == "id" && at.name.Space == XMLNamespace
+	return d.nameOf(at).Local == "id" && d.nameOf(at).Space == XMLNamespace
 }
 
 // Declarations iterates over the namespace declarations in scope at n, innermost element first.
@@ -80,8 +87,8 @@ func (d *Doc) Declarations(n Node) func(yield func(Node) bool) {
 	return func(yield func(Node) bool) {
 		seen := map[Key]bool{}
 		for e := n; e > Root; e = d.Parent(e) {
-			for a, end := e+1, d.Content(e); a < end && d.nodes[a].kind == Namespace; a++ {
-				if prefix := d.nodes[a].name.Key; !seen[prefix] {
+			for a, end := e+1, d.Content(e); a < end && d.nodes[a].kind() == Namespace; a++ {
+				if prefix := d.Name(a).Key; !seen[prefix] {
 					seen[prefix] = true
 					if !yield(a) {
 						return
@@ -99,17 +106,17 @@ func (d *Doc) Len() int { return len(d.nodes) }
 func (d *Doc) Size() int { return len(d.nodes)*int(unsafe.Sizeof(node{})) + len(d.text) }
 
 // Kind returns the kind of n.
-func (d *Doc) Kind(n Node) Kind { return d.nodes[n].kind }
+func (d *Doc) Kind(n Node) Kind { return d.nodes[n].kind() }
 
 // Name returns the name of n, which is empty but not nil for nodes without one.
-func (d *Doc) Name(n Node) *Name { return d.nodes[n].name }
+func (d *Doc) Name(n Node) *Name { return d.nameOf(&d.nodes[n]) }
 
 // Parent returns the parent of n, or None for Root.
 func (d *Doc) Parent(n Node) Node { return d.nodes[n].parent }
 
 // Content returns where the children of n begin. Its declarations and attributes lie between the two.
 func (d *Doc) Content(n Node) Node {
-	if at := &d.nodes[n]; at.kind <= Element {
+	if at := &d.nodes[n]; at.kind() <= Element {
 		return Node(at.from)
 	}
 	return n + 1
@@ -119,7 +126,7 @@ func (d *Doc) Content(n Node) Node {
 //
 //	for c, end := d.Content(n), d.End(n); c < end; c = d.End(c)
 func (d *Doc) End(n Node) Node {
-	if at := &d.nodes[n]; at.kind <= Element {
+	if at := &d.nodes[n]; at.kind() <= Element {
 		return Node(at.to)
 	}
 	return n + 1
@@ -129,9 +136,9 @@ func (d *Doc) End(n Node) Node {
 func (d *Doc) Value(n Node) string {
 	at := &d.nodes[n]
 	switch {
-	case at.kind > Element:
+	case at.kind() > Element:
 		return d.textOf(at)
-	case at.to == at.from+1 && d.nodes[at.from].kind == Text:
+	case at.to == at.from+1 && d.nodes[at.from].kind() == Text:
 		return d.textOf(&d.nodes[at.from])
 	}
 	return d.textUnder(at)
@@ -140,7 +147,7 @@ func (d *Doc) Value(n Node) string {
 func (d *Doc) textUnder(at *node) string {
 	var all strings.Builder
 	for i := at.from; i < at.to; i++ {
-		if d.nodes[i].kind == Text {
+		if d.nodes[i].kind() == Text {
 			all.WriteString(d.textOf(&d.nodes[i]))
 		}
 	}
@@ -158,10 +165,12 @@ func (d *Doc) Seek(n, end Node, kind Kind, name Key, anySpace bool) Node {
 	nodes := d.nodes[:end]
 	for uint(n) < uint(len(nodes)) {
 		at := &nodes[n]
-		if at.kind == kind && (at.name.Key == name || anySpace && at.name.LocalKey == name) {
-			return n
+		if at.kind() == kind {
+			if own := d.nameOf(at); own.Key == name || anySpace && own.LocalKey == name {
+				return n
+			}
 		}
-		if n++; at.kind == Element {
+		if n++; at.kind() == Element {
 			n = Node(at.to)
 		}
 	}
@@ -171,7 +180,7 @@ func (d *Doc) Seek(n, end Node, kind Kind, name Key, anySpace bool) Node {
 // RootElement returns the first element of the document, or None.
 func (d *Doc) RootElement() Node {
 	for n := range d.nodes {
-		if d.nodes[n].kind == Element {
+		if d.nodes[n].kind() == Element {
 			return Node(n)
 		}
 	}
@@ -182,7 +191,7 @@ func (d *Doc) RootElement() Node {
 func (d *Doc) Elements(n Node) func(yield func(Node) bool) {
 	return func(yield func(Node) bool) {
 		for c, end := d.Content(n), d.End(n); c < end; c = d.End(c) {
-			if d.nodes[c].kind == Element && !yield(c) {
+			if d.nodes[c].kind() == Element && !yield(c) {
 				return
 			}
 		}
@@ -192,7 +201,7 @@ func (d *Doc) Elements(n Node) func(yield func(Node) bool) {
 // Attribute returns the value of an attribute of n.
 func (d *Doc) Attribute(n Node, space, local string) (string, bool) {
 	for a, end := n+1, d.Content(n); a < end; a++ {
-		if at := &d.nodes[a]; at.kind == Attribute && at.name.Local == local && at.name.Space == space {
+		if at := &d.nodes[a]; at.kind() == Attribute && d.nameOf(at).Local == local && d.nameOf(at).Space == space {
 			return d.textOf(at), true
 		}
 	}
@@ -213,11 +222,11 @@ func (d *Doc) Resolve(n Node, prefix string) (string, bool) {
 		return XMLNamespace, true
 	}
 	for ; n > Root; n = d.Parent(n) {
-		if at := &d.nodes[n]; at.kind == Element && at.name.Prefix == prefix {
-			return at.name.Space, true
+		if at := &d.nodes[n]; at.kind() == Element && d.nameOf(at).Prefix == prefix {
+			return d.nameOf(at).Space, true
 		}
 		for a, end := n+1, d.Content(n); a < end; a++ {
-			if at := &d.nodes[a]; at.kind == Namespace && at.name.Local == prefix {
+			if at := &d.nodes[a]; at.kind() == Namespace && d.nameOf(at).Local == prefix {
 				return d.textOf(at), true
 			}
 		}
@@ -229,21 +238,21 @@ func (d *Doc) Resolve(n Node, prefix string) (string, bool) {
 func (d *Doc) WithoutText(drop func(Node) bool) *Doc {
 	kept, moved := make([]node, 0, len(d.nodes)), make([]uint32, len(d.nodes)+1)
 	for i, at := range d.nodes {
-		if at.kind != Text || !drop(Node(i)) {
+		if at.kind() != Text || !drop(Node(i)) {
 			kept = append(kept, at)
 		}
 		moved[i+1] = uint32(len(kept))
 	}
 	for i := range kept {
 		at := &kept[i]
-		if at.kind <= Element {
+		if at.kind() <= Element {
 			at.from, at.to = moved[at.from], moved[at.to]
 		}
 		if i > 0 {
 			at.parent = Node(moved[at.parent])
 		}
 	}
-	result := &Doc{nodes: kept, text: d.text}
+	result := &Doc{nodes: kept, names: d.names, text: d.text}
 	if d.source != nil {
 		result.source = &source{doctype: d.source.doctype}
 	}

@@ -1,6 +1,9 @@
 package tree
 
-import "unique"
+import (
+	"sync/atomic"
+	"unique"
+)
 
 // Namespaces that XML itself and XML Schema reserve.
 const (
@@ -24,9 +27,12 @@ type Name struct {
 	LocalKey Key // of Local alone, for matching in any namespace
 
 	written          string // qualified, and escaped if it is not a valid name
+	serial           uint8  // a hash that is perfect for names made together
 	opening, closing string // <written> and </written>
 	messageType      string
 }
+
+var namesMade atomic.Uint32
 
 // NewName makes a name. It costs a few map lookups, so hot paths make theirs ahead or cache them.
 // A name in no namespace has no prefix.
@@ -34,6 +40,7 @@ func NewName(space, local, prefix string) *Name {
 	key := KeyOf(space, local)
 	owned := key.Value()
 	name := &Name{Space: owned[0], Local: owned[1], Key: key, LocalKey: key, written: EscapeName(owned[1])}
+	name.serial = uint8(namesMade.Add(1))
 	if space != "" {
 		name.LocalKey, name.messageType = KeyOf("", local), space+"#"+local
 	} else {

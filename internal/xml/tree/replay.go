@@ -18,10 +18,10 @@ func (d *Doc) Replay(n Node, to Sink) {
 	open, end := None, d.End(n)
 	for at := max(n, Root+1); at < end; {
 		here := &d.nodes[at]
-		switch here.kind {
+		switch here.kind() {
 		case Element:
-			if at != n && Node(here.from) == at+1 && Node(here.to) == at+2 && d.nodes[at+1].kind == Text {
-				to.Leaf(here.name, d.textOf(&d.nodes[at+1]))
+			if at != n && Node(here.from) == at+1 && Node(here.to) == at+2 && d.nodes[at+1].kind() == Text {
+				to.Leaf(d.nameOf(here), d.textOf(&d.nodes[at+1]))
 				at++
 			} else {
 				d.replayStart(at, to, at == n)
@@ -32,11 +32,11 @@ func (d *Doc) Replay(n Node, to Sink) {
 		case Comment:
 			to.Comment(d.textOf(here))
 		case Instruction:
-			to.Instruction(here.name, d.textOf(here))
+			to.Instruction(d.nameOf(here), d.textOf(here))
 		case Attribute:
-			to.Attribute(here.name, d.textOf(here))
+			to.Attribute(d.nameOf(here), d.textOf(here))
 		default:
-			to.Declare(here.name, d.textOf(here))
+			to.Declare(d.nameOf(here), d.textOf(here))
 		}
 		for at++; open > Root && open >= n && Node(d.nodes[open].to) == at; open = d.nodes[open].parent {
 			to.End()
@@ -45,21 +45,21 @@ func (d *Doc) Replay(n Node, to Sink) {
 }
 
 func (d *Doc) replayStart(n Node, to Sink, inherit bool) {
-	to.Start(d.nodes[n].name)
+	to.Start(d.Name(n))
 	a, end := n+1, d.Content(n)
-	for ; a < end && d.nodes[a].kind == Namespace; a++ {
+	for ; a < end && d.nodes[a].kind() == Namespace; a++ {
 		if !inherit {
-			to.Declare(d.nodes[a].name, d.Value(a))
+			to.Declare(d.Name(a), d.Value(a))
 		}
 	}
 	if inherit {
 		for declared := range d.Declarations(n) {
 			if space := d.Value(declared); space != "" || declared > n {
-				to.Declare(d.nodes[declared].name, space)
+				to.Declare(d.Name(declared), space)
 			}
 		}
 	}
 	for ; a < end; a++ {
-		to.Attribute(d.nodes[a].name, d.textOf(&d.nodes[a]))
+		to.Attribute(d.Name(a), d.textOf(&d.nodes[a]))
 	}
 }

@@ -76,10 +76,13 @@ type Stream struct {
 	offset int64
 	line   int
 
-	marks   []int // for each open element, how much text the tree held after its start tag
+	marks   []mark // for the document and each open element
 	path    Doc
 	records Builder
 }
+
+// mark is how much text, and how many names, the tree held after a start tag.
+type mark struct{ text, names int }
 
 // NewStream reads a document in any encoding.
 func NewStream(r io.Reader) *Stream {
@@ -99,7 +102,7 @@ func NewStream(r io.Reader) *Stream {
 
 // NewTextStream reads a document that is already UTF-8, without a byte order mark, whatever it declares.
 func NewTextStream(r io.Reader) *Stream {
-	s := &Stream{at: None, marks: []int{0}}
+	s := &Stream{at: None, marks: []mark{{names: 1}}}
 	s.p.reset("")
 	s.p.window = &window{reader: r}
 	return s
@@ -123,21 +126,21 @@ func (s *Stream) Next() bool {
 		if p.readsOn = starts; starts {
 			s.offset, s.line, s.depth = s.position(), p.here().line, len(p.open)
 		}
-		nodes, text := len(p.out.nodes), len(p.out.text)
+		nodes, text, names := len(p.out.nodes), len(p.out.text), len(p.out.names)
 		if s.err = p.token(); s.err != nil {
 			return false
 		}
 		switch {
 		case starts:
 			s.at, s.before = Node(nodes), p.out.contentOf(p.out.nodes[nodes].parent)
-			s.marks = append(s.marks[:s.depth+1], len(p.out.text))
+			s.marks = append(s.marks[:s.depth+1], mark{len(p.out.text), len(p.out.names)})
 			return true
 		case isTag && rest[1] == '/':
 			s.prune()
-		case slices.ContainsFunc(p.out.nodes[nodes:], func(n node) bool { return n.kind == Element }):
+		case slices.ContainsFunc(p.out.nodes[nodes:], func(n node) bool { return n.kind() == Element }):
 			s.err = p.fail("an entity may not hold the elements of an envelope")
 		case !isTag || rest[1] != '?':
-			p.out.nodes, p.out.text = p.out.nodes[:nodes], p.out.text[:text]
+			p.out.nodes, p.out.text, p.out.names = p.out.nodes[:nodes], p.out.text[:text], p.out.names[:names]
 		case nodes-int(p.out.contentOf(p.out.open)) >= maxAttributes:
 			s.err = p.fail("more than the limit of %d processing instructions come before an element", maxAttributes)
 		}
@@ -149,8 +152,8 @@ func (b *Builder) contentOf(n Node) Node { return Node(b.nodes[n].from) }
 
 // prune drops the children of the innermost open element.
 func (s *Stream) prune() {
-	out := &s.p.out
-	out.nodes, out.text = out.nodes[:out.contentOf(out.open)], out.text[:s.marks[len(s.p.open)]]
+	out, kept := &s.p.out, s.marks[len(s.p.open)]
+	out.nodes, out.text, out.names = out.nodes[:out.contentOf(out.open)], out.text[:kept.text], out.names[:kept.names]
 }
 
 // fill reports whether a token is in view.
@@ -172,7 +175,7 @@ func (s *Stream) position() int64 { return s.p.window.base + int64(s.p.pos) }
 func (s *Stream) Err() error { return s.err }
 
 // Name is the name of the element stopped at.
-func (s *Stream) Name() *Name { return s.p.out.nodes[s.at].name }
+func (s *Stream) Name() *Name { return s.p.out.nameOf(&s.p.out.nodes[s.at]) }
 
 // Depth is the number of its ancestors: 0 for the root element.
 func (s *Stream) Depth() int { return s.depth }
@@ -184,7 +187,7 @@ func (s *Stream) Path() (*Doc, Node) {
 	for n := s.at; n != None; n = out.nodes[n].parent {
 		out.nodes[n].to = uint32(len(out.nodes))
 	}
-	s.path = Doc{nodes: out.nodes, text: out.text}
+	s.path = Doc{nodes: out.nodes, text: out.text, names: out.names}
 	return &s.path, s.at
 }
 

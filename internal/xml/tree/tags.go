@@ -32,7 +32,7 @@ func (p *Parser) startTag() error {
 	}
 	p.stage = pastRoot
 	p.open = append(p.open, openTag{t, len(p.names.shadowed)})
-	p.out.Start(t.element)
+	p.out.Start(noName)
 	if p.pos == len(p.src) || p.src[p.pos] != '>' || p.doctype != nil {
 		if err := p.attributes(t); err != nil {
 			return err
@@ -42,9 +42,7 @@ func (p *Parser) startTag() error {
 	if space == "" && t.prefix != "" || t.prefix == "xmlns" {
 		return p.fail("the prefix of <%s> is not declared", t.raw)
 	}
-	if t.element == nil || t.element.Space != space {
-		p.out.nodes[p.out.open].name = t.resolve(&t.element, space)
-	}
+	p.out.nodes[p.out.open].label = p.out.label(Element, t.resolve(&t.element, space))
 	if p.src[p.pos] == '/' {
 		p.pos++
 		p.closeElement()
@@ -142,10 +140,10 @@ func (p *Parser) addAttributes() error {
 		out.push(Attribute, a.tag.resolve(&a.tag.attribute, space), a.from, a.to)
 	}
 	out.nodes[out.open].from = uint32(len(out.nodes))
-	if name := repeated(out.nodes[out.open+1 : declared]); name != nil {
+	if name := out.repeated(out.nodes[out.open+1 : declared]); name != nil {
 		return p.fail("prefix %q is declared twice", name.Local)
 	}
-	if name := repeated(out.nodes[declared:]); name != nil {
+	if name := out.repeated(out.nodes[declared:]); name != nil {
 		return p.fail("attribute %s is given twice", name.Qualified())
 	}
 	return nil
@@ -166,22 +164,23 @@ func (p *Parser) declare(t *tag, space string) error {
 }
 
 // repeated returns a name that two of the nodes share, or nil.
-func repeated(nodes []node) *Name {
+func (b *Builder) repeated(nodes []node) *Name {
 	const few = 32
 	if len(nodes) > few {
 		seen := make(map[Key]bool, len(nodes))
-		for _, n := range nodes {
-			if seen[n.name.Key] {
-				return n.name
+		for i := range nodes {
+			name := b.nameOf(&nodes[i])
+			if seen[name.Key] {
+				return name
 			}
-			seen[n.name.Key] = true
+			seen[name.Key] = true
 		}
 		return nil
 	}
 	for i := 1; i < len(nodes); i++ {
 		for j := range i {
-			if nodes[i].name.Key == nodes[j].name.Key {
-				return nodes[i].name
+			if b.nameOf(&nodes[i]).Key == b.nameOf(&nodes[j]).Key {
+				return b.nameOf(&nodes[i])
 			}
 		}
 	}
