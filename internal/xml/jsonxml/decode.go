@@ -10,6 +10,7 @@ import (
 	"strings"
 	"unsafe"
 
+	"github.com/cockroachdb/apd/v3"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"trestle/internal/xml/tree"
@@ -223,12 +224,31 @@ func (d *Decoder) readScalar(m *member, kind jsontext.Kind) error {
 	if err := d.readText(); err != nil {
 		return err
 	}
+	if kind == '0' && m.simple != nil && m.simple.Primitive == xsd.Decimal {
+		d.text = respell(d.text, scalar.from, m.simple.Integer)
+	}
 	scalar.to = len(d.text)
 	// Where XML has no way to say null, it says nothing.
 	if kind != 'n' || len(d.items) == 0 || !m.attribute && m != textMember && (m.element == nil || m.element.Nillable) {
 		d.items = append(d.items, scalar)
 	}
 	return tree.CheckText(d.textOf(&scalar))
+}
+
+// respell rewrites the number at the end of text, such as 1.5e3 or 2.0, as xs:decimal or xs:integer spells that value.
+func respell(text []byte, from int, integer bool) []byte {
+	const maxExponent = 400 // beyond any float's; validation refuses what is left as written
+	if !bytes.ContainsAny(text[from:], "eE") && (!integer || bytes.IndexByte(text[from:], '.') < 0) || len(text)-from > maxExponent {
+		return text
+	}
+	number, _, err := apd.NewFromString(string(text[from:]))
+	if err != nil || number.Exponent > maxExponent || number.Exponent < -maxExponent {
+		return text
+	}
+	if integer {
+		number.Reduce(number)
+	}
+	return number.Append(text[:from], 'f')
 }
 
 // textOf lasts until the next document, which the builder allows since it copies.

@@ -120,7 +120,9 @@ func TestASchemaGivesNamespacesOrderAndAttributes(t *testing.T) {
 	checkDecoding(t, NewDecoder(root.Name, root), map[string]string{
 		`{"Line":{"Weight":1},"Code":null,"Paid":null,"Total":5,"id":7}`: `<Order xmlns="urn:o" id="7"><Total>5</Total><Paid xsi:nil="true"/>` +
 			`<Line><Weight>1</Weight></Line></Order>`,
-		`{"id":1,"@id":2}`: `/@id: this attribute is given twice, or is past the limit of 1000`,
+		`{"id":2.0,"Total":1.23450E+03,"Ratio":1e3}`: `<Order xmlns="urn:o" id="2"><Total>1234.50</Total><Ratio>1e3</Ratio></Order>`,
+		`{"id":2.5,"Total":1e9999}`:                  `<Order xmlns="urn:o" id="2.5"><Total>1e9999</Total></Order>`,
+		`{"id":1,"@id":2}`:                           `/@id: this attribute is given twice, or is past the limit of 1000`,
 	})
 }
 
@@ -141,6 +143,7 @@ func TestRecordsComeFromArraysLinesAndSingleValues(t *testing.T) {
 		"{}\n" + long + "\n{}":             fmt.Sprintf("1@0:{}|2@3:%.20s|3@%d:{}|EOF", long, len(long)+4),
 		"[1,\n2,\n{\"a\":x}]":              "1@1:1|2@4:2|line 3: this is not JSON at /2/a: invalid character 'x' at start of value",
 		"[1,\n2":                           "1@1:1|2@4:2|line 2: the JSON ends too early",
+		" \n":                              "there is no JSON, only blank text",
 		"[]":                               "EOF",
 	} {
 		s, got := NewScanner(iotest.HalfReader(strings.NewReader(text)), 0), ""

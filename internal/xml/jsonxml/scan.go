@@ -72,6 +72,9 @@ func (s *Scanner) Next() (Record, error) {
 		if err != nil && !errors.Is(err, io.EOF) {
 			return Record{}, err
 		}
+		if err != nil && len(bytes.Trim(head, spaces)) == 0 {
+			return Record{}, errors.New("there is no JSON, only blank text")
+		}
 		if !isLines(head, err != nil) {
 			s.values = jsontext.NewDecoder(&s.source, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 		}
