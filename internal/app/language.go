@@ -1,0 +1,20 @@
+package app
+
+import (
+	"reflect"
+
+	"trestle/internal/reference"
+	"trestle/internal/setting"
+)
+
+// Language describes all that an application with these kinds can say.
+func (r Registry) Language() reference.Language {
+	return reference.Language{
+		Document: reflect.TypeFor[Document](),
+		Families: []setting.Family{
+			r.Sources.Family("Locations", Location{}),
+			r.Steps.Family("Steps"),
+			r.Destinations.Family("Destinations"),
+		},
+	}
+}
