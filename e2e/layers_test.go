@@ -10,7 +10,7 @@ import (
 )
 
 // layers lists the packages under internal from the top down. A package may import those in later rows,
-// and those that share its first folder. Packages in one row know nothing of each other.
+// and others inside its own entry. Packages in one row know nothing of each other.
 var layers = [][]string{
 	{"cli"},
 	{"demo", "console", "api"},
@@ -31,6 +31,7 @@ var layers = [][]string{
 	{"csharp"},
 	{"xml"},
 	{"project", "dotnet"},
+	{"xml/tree"},
 	{"charset", "fault"},
 }
 
@@ -39,8 +40,12 @@ func TestImportsRunDownward(t *testing.T) {
 	output, err := exec.Command("go", "list", "-f", "{{.ImportPath}} {{join .Imports \" \"}}", "../internal/...").Output()
 	testserver.Must(t, err)
 	place := func(path string) (folder string, row int) {
-		folder, _, _ = strings.Cut(strings.TrimPrefix(path, "trestle/internal/"), "/")
-		return folder, slices.IndexFunc(layers, func(layer []string) bool { return slices.Contains(layer, folder) })
+		for folder = strings.TrimPrefix(path, "trestle/internal/"); ; folder = folder[:strings.LastIndex(folder, "/")] {
+			row = slices.IndexFunc(layers, func(layer []string) bool { return slices.Contains(layer, folder) })
+			if row >= 0 || !strings.Contains(folder, "/") {
+				return folder, row
+			}
+		}
 	}
 	for line := range strings.Lines(string(output)) {
 		paths := strings.Fields(line)

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 
 	"github.com/alecthomas/kong"
 
@@ -34,9 +35,12 @@ type commands struct {
 	Dir  string `short:"C" name:"dir" placeholder:"DIR" help:"Act as if started in this folder."`
 	JSON bool   `name:"json" help:"Print data as one JSON object a line."`
 
-	Check checkCommand `cmd:"" group:"Applications" help:"Check the application without connecting or needing secrets."`
-	Run   runCommand   `cmd:"" group:"Applications" help:"Run the application."`
-	Token tokenCommand `cmd:"" group:"Applications" help:"Print the generated token of a port's http location."`
+	Demo      demoCommand      `cmd:"" group:"Applications" help:"Run the claims bridge on an embedded FTP server and SQLite."`
+	Init      initCommand      `cmd:"" group:"Applications" help:"Start an application in this folder."`
+	Reference referenceCommand `cmd:"" group:"Applications" help:"Write the reference pages, and a JSON Schema of trestle.yaml for editors."`
+	Check     checkCommand     `cmd:"" group:"Applications" help:"Check the application without connecting or needing secrets."`
+	Run       runCommand       `cmd:"" group:"Applications" help:"Run the application."`
+	Token     tokenCommand     `cmd:"" group:"Applications" help:"Print the generated token of a port's http location."`
 
 	Validate validateCommand `cmd:"" group:"Files" help:"Check XML against an XSD, or JSON against a JSON Schema."`
 	Map      mapCommand      `cmd:"" group:"Files" help:"Run a map on XML files."`
@@ -64,7 +68,8 @@ type session struct {
 // Main runs a command line and returns its exit code.
 func Main(ctx context.Context, registry app.Registry, args []string) int {
 	var line commands
-	parser := kong.Must(&line, kong.Name("trestle"), kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
+	parser := kong.Must(&line, kong.Name("trestle"), kong.Vars{"templates": strings.Join(ops.Templates(), ", ")},
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
 		kong.Description("Trestle moves records between files, databases and queues, and loses and repeats none."))
 	if len(args) == 0 {
 		args = []string{"--help"}

@@ -67,6 +67,6 @@ func Misspells(name, known string) bool {
 			return -1
 		}, text)
 	}
-	slips := min(len(name)/5, 2)
+	slips := min(len(name)/4, 2)
 	return digits(name) == digits(known) && levenshtein.ComputeDistance(strings.ToLower(name), strings.ToLower(known)) <= slips
 }
