@@ -53,7 +53,7 @@ func (c *mapCommand) Run(s *session) error {
 		_, err = s.out.Write(append(m.XSLT.AppendXML(nil, tree.Root), '\n'))
 		return err
 	}
-	in.Message = func(text string) { s.say("%s", text) }
+	in.Context, in.Message = s.ctx, func(text string) { s.say("%s", text) }
 	var failures error
 	var result []byte
 	for _, file := range c.Inputs {

@@ -1,6 +1,7 @@
 package mapping
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -87,8 +88,8 @@ func (m *Map) notXML(in Input, cause error) error {
 }
 
 // Apply replaces the body of a message, whose tree is doc, with the result.
-func (m *Map) Apply(to *message.Message, doc *tree.Doc) error {
-	in := Input{Doc: doc, Parameters: Properties(to)}
+func (m *Map) Apply(ctx context.Context, to *message.Message, doc *tree.Doc) error {
+	in := Input{Doc: doc, Parameters: Properties(to), Context: ctx}
 	if to.Scope != nil {
 		in.Now = to.Scope.Now().In(time.Local)
 	}

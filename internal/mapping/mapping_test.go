@@ -83,6 +83,13 @@ func TestYAMLMapsBuildTheirStructure(t *testing.T) {
 	}
 }
 
+func TestAMapsOwnPrefixesKeepTheirMeaning(t *testing.T) {
+	const want = `<ns1:R xmlns:ns1="urn:out" xmlns:ns0="urn:in"><ns0:a>20240131</ns0:a></ns1:R>`
+	if got := mapped(t, "to: urn:out#R\nnamespaces: {ns0: 'urn:in'}\nfields: {'ns0:a': 'ns0:Date'}", mapping.Options{}); got != want {
+		t.Errorf("got %s", got)
+	}
+}
+
 func TestYAMLFunctionsGiveTheirValues(t *testing.T) {
 	for expression, want := range map[string]string{
 		`0.1 + 0.2`:                             "0.3",
@@ -193,7 +200,7 @@ func TestAStylesheetReplacesTheBodyOfAMessage(t *testing.T) {
 		to, doc := newMessage(t, order)
 		m, err := mapping.Load(fsys, "maps/m.xsl", mapping.Options{})
 		if err == nil {
-			err = m.Apply(to, doc)
+			err = m.Apply(t.Context(), to, doc)
 		}
 		text, _ := to.Body.Bytes()
 		if got := to.Type + " " + string(text); err == nil && got != want || err != nil && !strings.Contains(err.Error(), want) {
@@ -222,8 +229,9 @@ fields:
 	}
 	to, doc := newMessage(b, `<c:Claims xmlns:c="urn:c"><Claim><Id>C000123</Id><Name>Ada Lovelace</Name><Type>DEN</Type><Date>20260314</Date>`+
 		`<Amount>120.50</Amount><Provider>P77</Provider><Code>D0120</Code><State>NY</State></Claim></c:Claims>`)
+	ctx := b.Context()
 	for b.Loop() {
-		if err := m.Apply(to, doc); err != nil {
+		if err := m.Apply(ctx, to, doc); err != nil {
 			b.Fatal(err)
 		}
 	}

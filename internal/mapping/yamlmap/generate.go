@@ -1,6 +1,7 @@
 package yamlmap
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -20,7 +21,7 @@ type generator struct {
 	out        tree.Builder
 	schemas    *schema.Catalog
 	namespaces map[string]string // by prefix
-	spaces     []string          // of the result, in the order of their prefixes ns0, ns1...
+	generated  map[string]string // prefixes made up for the result
 	document   *place            // of the source, if it has a schema
 	problems   []error
 }
@@ -61,10 +62,13 @@ func (g *generator) name(space, local string) *tree.Name {
 			return tree.NewName(space, local, prefix)
 		}
 	}
-	if !slices.Contains(g.spaces, space) {
-		g.spaces = append(g.spaces, space)
+	for n := 0; ; n++ {
+		prefix := fmt.Sprint("ns", n)
+		if bound := cmp.Or(g.namespaces[prefix], g.generated[prefix], space); bound == space {
+			g.generated[prefix] = space
+			return tree.NewName(space, local, prefix)
+		}
 	}
-	return tree.NewName(space, local, fmt.Sprint("ns", slices.Index(g.spaces, space)))
 }
 
 // open starts an XSLT element with pairs of attribute names and values.

@@ -45,7 +45,7 @@ func Parse(file string, data []byte, schemas *schema.Catalog) (*Map, error) {
 	if err := setting.Decode(node, &d); err != nil {
 		return nil, err
 	}
-	g := &generator{schemas: schemas, namespaces: map[string]string{}}
+	g := &generator{schemas: schemas, namespaces: map[string]string{}, generated: map[string]string{}}
 	m := &Map{Target: d.To}
 	var at scope
 	if d.From != "" {

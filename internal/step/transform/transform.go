@@ -2,6 +2,7 @@
 package transform
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -36,7 +37,6 @@ func (s *Settings) Build(env *step.Env) (step.Step, error) {
 	if err := errors.Join(problems...); err != nil {
 		return nil, err
 	}
-	c.Each = c.apply
 	return c, nil
 }
 
@@ -62,7 +62,6 @@ func expand(files *project.Project, patterns []string) (paths []string, err erro
 
 // chooser picks a message's map by its type.
 type chooser struct {
-	step.Each
 	all      []*mapping.Map
 	bySource map[tree.Key]*mapping.Map
 	general  *mapping.Map // it does not say what it takes, so it gets what no other does
@@ -94,7 +93,19 @@ func (c *chooser) add(m *mapping.Map) error {
 	return nil
 }
 
-func (c *chooser) apply(m *message.Message) error {
+// Run maps each message. A stop interrupts it, and is no fault of the message at hand.
+func (c *chooser) Run(ctx context.Context, messages []*message.Message) error {
+	for _, m := range messages {
+		err := c.apply(ctx, m)
+		if err != nil && ctx.Err() != nil {
+			return ctx.Err()
+		}
+		m.Err = err
+	}
+	return nil
+}
+
+func (c *chooser) apply(ctx context.Context, m *message.Message) error {
 	doc, err := m.Body.Tree()
 	if err != nil {
 		return err
@@ -105,7 +116,7 @@ func (c *chooser) apply(m *message.Message) error {
 			return err
 		}
 	}
-	return chosen.Apply(m, doc)
+	return chosen.Apply(ctx, m, doc)
 }
 
 func (c *chooser) choose(root *tree.Name) (*mapping.Map, error) {

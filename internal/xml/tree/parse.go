@@ -191,9 +191,9 @@ type place struct{ offset, line, column int }
 func (p *Parser) here() place {
 	if p.pos > p.place.offset && (p.doctype == nil || len(p.doctype.expanding) == 0) {
 		passed := p.src[p.place.offset:p.pos]
-		if last := strings.LastIndexByte(passed, '\n'); last >= 0 {
-			p.place.line += strings.Count(passed, "\n")
-			p.place.column, passed = 0, passed[last+1:]
+		if lines := strings.Count(passed, "\n"); lines > 0 {
+			p.place.line += lines
+			p.place.column, passed = 0, passed[strings.LastIndexByte(passed, '\n')+1:]
 		}
 		p.place.offset = p.pos
 		p.place.column += utf8.RuneCountInString(passed)

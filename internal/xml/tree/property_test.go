@@ -164,7 +164,7 @@ func (e *endless) Read(p []byte) (int, error) {
 }
 
 func TestAStreamHoldsLittleMemoryWhateverItsLength(t *testing.T) {
-	const records = 60_000
+	const records = 40_000
 	s := tree.NewStream(io.MultiReader(strings.NewReader("<all>"), &endless{left: records}, strings.NewReader("</all>")))
 	var before, after runtime.MemStats
 	runtime.GC()
@@ -180,7 +180,7 @@ func TestAStreamHoldsLittleMemoryWhateverItsLength(t *testing.T) {
 	runtime.GC()
 	runtime.GC()
 	runtime.ReadMemStats(&after)
-	if s.Err() != nil || taken != records || after.HeapAlloc > before.HeapAlloc+12<<20 {
+	if s.Err() != nil || taken != records || after.HeapAlloc > before.HeapAlloc+10<<20 {
 		t.Errorf("took %d records, ending with %v, and the heap grew from %d to %d", taken, s.Err(), before.HeapAlloc, after.HeapAlloc)
 	}
 }

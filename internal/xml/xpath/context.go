@@ -2,6 +2,7 @@ package xpath
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
 	"time"
@@ -34,6 +35,8 @@ type Context struct {
 	Host any
 	// TimeLimit replaces DefaultTimeLimit unless it is zero.
 	TimeLimit time.Duration
+	// Done, if set, ends the evaluation when it is closed.
+	Done <-chan struct{}
 	// Held is the size of the large values computed. A host restores it when they go out of scope.
 	Held, HeldLimit int
 
@@ -62,6 +65,11 @@ func (c *Context) Tick() {
 
 func (c *Context) checkLimits() {
 	c.ticks = 0
+	select {
+	case <-c.Done:
+		Fail(context.Canceled)
+	default:
+	}
 	if c.began.IsZero() {
 		c.began = time.Now()
 	}

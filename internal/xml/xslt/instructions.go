@@ -213,7 +213,7 @@ func (k *compiler) choose(e element) op {
 			rest = choice(k.expr(branch, branch.get("test")), k.body(branch.items()), rest)
 		}
 	}
-	k.scope.deepest += len(branches) / 4
+	k.scope.deepest = max(k.scope.deepest, k.scope.depth+len(branches)/4) // each branch is a small frame
 	return rest
 }
 

@@ -1,6 +1,8 @@
 package xslt
 
 import (
+	"context"
+
 	"trestle/internal/xml/tree"
 	"trestle/internal/xml/xpath"
 )
@@ -59,7 +61,11 @@ func (s *Stylesheet) begin(in Input) *run {
 		r = &run{sheet: s, globals: make([]globalValue, len(s.globals)), names: map[[3]string]*tree.Name{}}
 		r.Host, r.result.run, r.indexes = r, r, map[indexKey]*index{}
 	}
+	if in.Context == nil {
+		in.Context = context.Background()
+	}
 	r.Reset()
+	r.Done = in.Context.Done()
 	r.in, r.TimeLimit, r.root = in, in.TimeLimit, node{Doc: s.strip(in.Doc)}
 	r.out, r.rule, r.place, r.nesting = &r.result, nil, 0, 0
 	r.vars, r.frame, r.args, r.passed = r.vars[:0], 0, r.args[:0], nil

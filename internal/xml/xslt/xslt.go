@@ -11,6 +11,7 @@
 package xslt
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"sync"
@@ -136,8 +137,8 @@ type Input struct {
 	Message func(string)
 	// TimeLimit replaces xpath.DefaultTimeLimit unless it is zero.
 	TimeLimit time.Duration
-	// Host is for the host's functions, which get it from Host.
-	Host any
+	// Context, if set, can end a long transform. Functions that wait get it from ContextOf.
+	Context context.Context
 }
 
 // Transform returns the result as a tree, which may have no root element, or several.
@@ -170,8 +171,8 @@ func (s *Stylesheet) reparsed(in Input) (*tree.Doc, error) {
 // Append appends the result as xsl:output describes it.
 func (s *Stylesheet) Append(dst []byte, in Input) ([]byte, error) { return s.write(dst, in, &s.format) }
 
-// Host returns the Host of the transform that a function runs in.
-func Host(c *xpath.Context) any { return runOf(c).in.Host }
+// ContextOf returns the context of the transform that a function runs in.
+func ContextOf(c *xpath.Context) context.Context { return runOf(c).in.Context }
 
 // Now is the time for a function: the fixed clock, or the moment at which this transform first asked.
 func Now(c *xpath.Context) time.Time {

@@ -1,6 +1,7 @@
 package xslt_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -207,13 +208,18 @@ func TestAFailureEndsOneTransformAndNamesItsLine(t *testing.T) {
 	}
 }
 
-func TestWorkThatWritesNothingMeetsTheTimeLimit(t *testing.T) {
+func TestWorkThatWritesNothingEndsAtTheTimeLimitOrWhenCancelled(t *testing.T) {
 	const twice = `<xsl:call-template name="f"><xsl:with-param name="n" select="$n - 1"/></xsl:call-template>`
 	sheet := compile(t, `<xsl:template match="/" name="f"><xsl:param name="n" select="99"/><xsl:if test="$n">`+
 		twice+twice+`</xsl:if></xsl:template>`, xslt.Options{})
 	if _, err := sheet.Transform(xslt.Input{Doc: parse(t, source), TimeLimit: time.Millisecond}); err == nil ||
 		!strings.Contains(err.Error(), "longer than the limit of 1ms") {
 		t.Errorf("got %v", err)
+	}
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	if _, err := sheet.Transform(xslt.Input{Doc: parse(t, source), Context: ctx}); !errors.Is(err, context.Canceled) {
+		t.Errorf("when cancelled got %v", err)
 	}
 }
 
