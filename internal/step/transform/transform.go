@@ -67,6 +67,16 @@ type chooser struct {
 	general  *mapping.Map // it does not say what it takes, so it gets what no other does
 }
 
+var _ step.MapUser = (*chooser)(nil)
+
+// Maps returns the paths of the maps.
+func (c *chooser) Maps() (paths []string) {
+	for _, m := range c.all {
+		paths = append(paths, m.Path)
+	}
+	return paths
+}
+
 // Reads lists the properties that the maps read, so that a misspelt one can be found before it leaves a field out.
 func (c *chooser) Reads() (names []string) {
 	for _, m := range c.all {
@@ -96,7 +106,7 @@ func (c *chooser) add(m *mapping.Map) error {
 // Run maps each message. A stop interrupts it, and is no fault of the message at hand.
 func (c *chooser) Run(ctx context.Context, messages []*message.Message) error {
 	for _, m := range messages {
-		err := c.apply(ctx, m)
+		err := step.Safely(func() error { return c.apply(ctx, m) })
 		if err != nil && ctx.Err() != nil {
 			return ctx.Err()
 		}

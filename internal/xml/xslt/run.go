@@ -90,6 +90,7 @@ func (r *run) end() {
 }
 
 func (r *run) transform() error {
+	r.failed = true // should it panic
 	err := xpath.Try(func() {
 		r.current = r.root
 		r.sheet.start.apply(r, r.root, nil)
