@@ -139,6 +139,9 @@ func (c *parseCommand) Run(s *session) error {
 
 func (c *parseCommand) split(s *session, decoder step.Splitter, whole *message.Message) error {
 	records, err := decoder.Split(whole)
+	if reusing, ok := records.(interface{ Reuse() }); ok {
+		reusing.Reuse()
+	}
 	for m := new(message.Message); err == nil; {
 		*m = message.Message{Source: whole.Source}
 		if err = records.Next(m); errors.Is(err, io.EOF) {

@@ -22,6 +22,7 @@ type builder struct {
 	tree    tree.Builder
 	lenient bool
 	scratch []byte
+	lent    *tree.Doc // if set, each body message is built in its place
 
 	g      *Grammar
 	text   string
@@ -44,6 +45,10 @@ func (b *builder) build(p *parser, g *Grammar, start, line int) *tree.Doc {
 	}
 	if b.fault != nil {
 		return nil
+	}
+	if b.lent != nil && g == p.body {
+		b.tree.Lend(b.lent)
+		return b.lent
 	}
 	return b.tree.Finish()
 }

@@ -66,6 +66,9 @@ func NewReader(input io.Reader, body *Grammar, options Options) *Reader {
 	return r
 }
 
+// Reuse makes each record's document last only until the next call of Next, which spares its allocation.
+func (r *Reader) Reuse() { r.b.lent = new(tree.Doc) }
+
 // Header returns the document that the header schema gave, once Next has been called.
 func (r *Reader) Header() *tree.Doc { return r.header }
 

@@ -337,6 +337,7 @@ func BenchmarkRead(b *testing.B) {
 	} {
 		b.Run(name, func(b *testing.B) {
 			r := NewReader(&endless{text: strings.Repeat(c.line, 1000)}, compile(b, "", rec("R", lines, c.root)), Options{})
+			r.Reuse()
 			b.ReportAllocs()
 			for b.Loop() {
 				if record, err := r.Next(); record.Doc == nil {

@@ -147,6 +147,9 @@ type flatRecords struct {
 	inherited  message.Properties // what the header gives every message
 }
 
+// Reuse is for a caller that keeps no message: each then lasts only until the next call of Next.
+func (r *flatRecords) Reuse() { r.reader.Reuse() }
+
 // Next fills in the next message.
 func (r *flatRecords) Next(m *message.Message) error {
 	record, err := r.reader.Next()
