@@ -92,8 +92,11 @@ func (s *session) withMessage(name string, use func(*message.Message) error) err
 	return use(message.New(source))
 }
 
-// maxWarnings is how many invalid messages parse describes.
-const maxWarnings = 10
+// Parse holds the first messages against their schema, and describes the first that break it.
+const (
+	maxChecked  = 10_000
+	maxWarnings = 10
+)
 
 type parseCommand struct {
 	flatFlags
@@ -121,7 +124,7 @@ func (c *parseCommand) Run(s *session) error {
 	}
 	err = s.withMessage(c.File, func(whole *message.Message) error { return c.split(s, decoder.(step.Splitter), whole) })
 	if c.invalid > maxWarnings {
-		s.say("%s in all would fail a validate step", counted(c.invalid, "message"))
+		s.say("%d of the first %d messages would fail a validate step", c.invalid, min(c.good, maxChecked))
 	}
 	switch {
 	case err != nil:
@@ -183,7 +186,9 @@ func (c *parseCommand) write(s *session, m *message.Message) error {
 	if err != nil {
 		return err
 	}
-	c.warn(s, m, doc)
+	if c.good <= maxChecked {
+		c.warn(s, m, doc)
+	}
 	c.text = doc.AppendXML(c.text[:0], doc.RootElement())
 	switch {
 	case c.Out != "":

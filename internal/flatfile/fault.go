@@ -78,6 +78,9 @@ func (p *parser) explain(start int) *Fault {
 	case tooShort:
 		fault.Value = excerpt(line)
 		fault.Cause = fmt.Sprintf("the line ends after %d characters, before this field of %d is complete (allow_early_termination permits short lines)", utf8.RuneCountInString(line), n.width)
+		if line == "" {
+			fault.Field, fault.Cause = "", "the record "+n.record.label()+" is missing"
+		}
 	case afterQuote:
 		fault.Cause = fmt.Sprintf("text follows the closing %s: inside a wrapped value, write it twice", n.quote)
 	case unclosed:

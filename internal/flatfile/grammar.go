@@ -5,6 +5,7 @@
 package flatfile
 
 import (
+	"slices"
 	"strings"
 
 	"trestle/internal/dotnet/datefmt"
@@ -45,6 +46,11 @@ type Grammar struct {
 
 // Name returns the name of the root element.
 func (g *Grammar) Name() *tree.Name { return g.root.name }
+
+// Opens reports whether text begins with a tag that a message can begin with.
+func (g *Grammar) Opens(text string) bool {
+	return slices.ContainsFunc(g.root.marks, func(m mark) bool { return m.offset == 0 && strings.HasPrefix(text, m.text) })
+}
 
 type kind uint8
 

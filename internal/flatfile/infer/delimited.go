@@ -40,14 +40,25 @@ func (r *Result) readDelimited(s *split) error {
 		}
 		rows = r.underHeader(record, rows[0], rows[1:])
 	}
-	if i := slices.IndexFunc(rows, func(one row) bool { return len(one.cells) > cmp.Or(len(record.Fields), s.width) }); i >= 0 && (r.Header || s.share >= 0.8) {
+	if !r.Header && r.options.TitleRows == nil && r.TitleRows >= len(rows) {
+		return fmt.Errorf("the lines have no one layout: only those from %d on hold %q; if those above are titles, give --title-rows %d", rows[0].line, s.delimiter, r.TitleRows)
+	}
+	if err := s.checkWidths(rows, len(record.Fields)); err != nil {
+		return err
+	}
+	r.addColumns(record, rows)
+	return nil
+}
+
+// checkWidths refuses rows that a schema for the others would misread.
+func (s *split) checkWidths(rows []row, headings int) error {
+	if i := slices.IndexFunc(rows, func(one row) bool { return len(one.cells) > cmp.Or(headings, s.width) }); i >= 0 && (headings > 0 || s.share >= 0.8) {
 		return fmt.Errorf("line %d has %d fields, and the others %d: a value there may hold the delimiter %q without quotes",
-			rows[i].line, len(rows[i].cells), cmp.Or(len(record.Fields), s.width), s.delimiter)
+			rows[i].line, len(rows[i].cells), cmp.Or(headings, s.width), s.delimiter)
 	}
 	if i := slices.IndexFunc(rows, func(one row) bool { return len(one.cells) == 1 }); i >= 0 && s.width > 1 {
 		return fmt.Errorf("line %d has no %q, and the others have %d fields: if it is no record, take it out of the sample", rows[i].line, s.delimiter, s.width)
 	}
-	r.addColumns(record, rows)
 	return nil
 }
 

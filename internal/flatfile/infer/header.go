@@ -80,7 +80,7 @@ func looksLikeLabels(cells []string) bool {
 func headerEvidence(rows []row) int {
 	evidence := 0
 	for i, top := range rows[0].cells {
-		var below, withDigits, alike, same int
+		var below, withDigits, figures, alike, same int
 		for _, r := range rows[1:min(len(rows), 1000)] {
 			if i >= len(r.cells) || r.cells[i].text == "" || slices.Equal(r.cells, rows[0].cells) {
 				continue
@@ -88,14 +88,15 @@ func headerEvidence(rows []row) int {
 			text := r.cells[i].text
 			below++
 			withDigits += count(hasDigit(text))
-			alike += count(outline(text) == outline(top.text))
+			figures += count(!isLabel(text))
+			alike += count(outline(text) == outline(top.text) || isLabel(text) && hasDigit(text))
 			same += count(text == top.text)
 		}
 		switch {
 		case top.text == "":
 		case same > 0 || hasDigit(top.text) && (alike > 0 || !isLabel(top.text) && withDigits == below):
 			evidence -= 2
-		case 2*withDigits > below && isLabel(top.text):
+		case (2*figures > below || withDigits == below && below > 2) && isLabel(top.text):
 			evidence += 2 + count(mentions(top.text, labelWords))
 		case mentions(top.text, labelWords):
 			evidence++

@@ -44,6 +44,7 @@ func TestFindings(t *testing.T) {
 		{"odd headings", ",Unit price (€),2026,a,a\n0,1.5,7,x,y\n1,2,8,x,y\n", "delimited, Field1=0:long UnitPrice=1.5:decimal _2026=7:long a=x a_2=y ×2"},
 		{"a kind is no tag", "DEN,1,a\nINP,2,b\nDEN,3,c\n", "delimited, DEN 1:long a ×3"},
 		{"totals and an empty last column", "id,name,n,\n1,a,2,\nTotal,,2,\n", "delimited, id=1:long name=a n=2:long ×1"},
+		{"numbers in addresses", "Mill Lane;4415 Lund\nHigh St, 223;400-38 Oslo\n", "delimited; Mill Lane 4415 Lund ×2"},
 		{"short rows", "id,name,note\n1,a\n2,b,x\n", "delimited, id=1:long name=a note=x ×2"},
 		{"day or month", "1,01/02/2026,13/02/2026,2/13/2026\n2,03/04/2026,01/02/2026,1/2/2026\n", "delimited, 1:long 01/02/2026 13/02/2026:date:dd/MM/yyyy 2/13/2026:date:M/d/yyyy ×2"},
 		{"times", "2026-01-31,2026-01-31T10:00:00Z,2026-01-31 10:00\n", "delimited, 2026-01-31:date 2026-01-31T10:00:00Z:dateTime 2026-01-31 10:00:dateTime:yyyy-MM-dd HH:mm ×1"},

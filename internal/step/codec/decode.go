@@ -115,7 +115,7 @@ func (d decoder) splitBySchema(whole *message.Message, layouts *layouts, keepHea
 		if err != nil && !errors.Is(err, io.EOF) {
 			return nil, fmt.Errorf("read the body: %w", err)
 		}
-		if !isXML(head, l.grammar.Name().Local) {
+		if !isXML(head, l.grammar) {
 			return &flatRecords{layout: l, frame: layouts.frame, keepHeader: keepHeader, reader: flatfile.NewReader(input, l.grammar, layouts.options)}, nil
 		}
 	}
@@ -126,11 +126,12 @@ func (d decoder) splitBySchema(whole *message.Message, layouts *layouts, keepHea
 const headSize = 1024
 
 // isXML reports whether a body, in any Unicode encoding, begins as XML does. Flat text too may begin with a <.
-func isXML(head []byte, root string) bool {
+func isXML(head []byte, grammar *flatfile.Grammar) bool {
 	head = bytes.TrimLeft(head, "\x00 \t\r\n\uFEFF\xFE\xFF")
 	if !bytes.HasPrefix(head, []byte("<")) {
 		return false
 	}
 	text := string(bytes.ReplaceAll(head, []byte{0}, nil))
-	return slices.ContainsFunc([]string{"<?", "<!", "</", "/>", "xmlns", "<" + root + ">"}, func(sign string) bool { return strings.Contains(text, sign) })
+	signs := []string{"<?", "<!", "</", "/>", "xmlns", "<" + grammar.Name().Local + ">"}
+	return !grammar.Opens(text) && slices.ContainsFunc(signs, func(sign string) bool { return strings.Contains(text, sign) })
 }
