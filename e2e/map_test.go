@@ -24,7 +24,7 @@ send:
   out:
     filter: BTS.ReceivePortName == "orders"
     to:
-      file: out
+      file: out/{{ BTS.MessageID }}.xml
 `
 
 func TestTheMapCommandMapsEachInputAndReportsTheBadOnes(t *testing.T) {
