@@ -1,12 +1,14 @@
 package cli
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"os"
 	"path"
 	"strings"
 
+	"trestle/internal/charset"
 	"trestle/internal/project"
 	"trestle/internal/schema"
 	"trestle/internal/xml/tree"
@@ -14,7 +16,7 @@ import (
 )
 
 type validateCommand struct {
-	Files  []string `arg:"" name:"file" help:"XML or JSON files."`
+	Files  []string `arg:"" name:"file" help:"XML or JSON files. In a .jsonl or .ndjson file each line is checked."`
 	Schema []string `required:"" sep:"none" placeholder:"PATH" help:"An XSD, or a JSON Schema (.json). Repeat it for XSDs that the first does not import."`
 }
 
@@ -37,7 +39,7 @@ func (c *validateCommand) Run(s *session) error {
 		if err != nil {
 			return err
 		}
-		if err := validate(data); err != nil {
+		if err := validate(file, data); err != nil {
 			invalid++
 			if err := s.showProblems(file, err); err != nil {
 				return err
@@ -51,7 +53,7 @@ func (c *validateCommand) Run(s *session) error {
 	return nil
 }
 
-func (c *validateCommand) load() (func(data []byte) error, error) {
+func (c *validateCommand) load() (func(file string, data []byte) error, error) {
 	files, paths, err := project.OnDisk(c.Schema...)
 	if err != nil {
 		return nil, err
@@ -61,11 +63,11 @@ func (c *validateCommand) load() (func(data []byte) error, error) {
 			return nil, usageError{errors.New("give one JSON Schema: it finds others by $ref")}
 		}
 		loaded, err := schema.LoadJSON(files, paths[0])
-		return loaded.Validate, err
+		return func(file string, data []byte) error { return validateJSON(loaded, file, data) }, err
 	}
 	loaded, err := xsd.NewLoader(files).Load(paths[0], paths[1:]...)
 	parser := tree.Parser{KeepLines: true}
-	return func(data []byte) error {
+	return func(_ string, data []byte) error {
 		doc, err := parser.Parse(data)
 		if err != nil {
 			return fmt.Errorf("this is not XML: %w", err)
@@ -74,12 +76,40 @@ func (c *validateCommand) load() (func(data []byte) error, error) {
 	}, err
 }
 
-func (s *session) showProblems(file string, invalid error) error {
-	problems, ok := errors.AsType[xsd.Problems](invalid)
-	if !ok {
-		problems = xsd.Problems{{Cause: invalid.Error()}}
+func validateJSON(against *schema.JSON, file string, data []byte) error {
+	if extension := strings.ToLower(path.Ext(file)); extension != ".jsonl" && extension != ".ndjson" {
+		return against.Validate(data)
 	}
-	for _, p := range problems {
+	text, err := charset.Decode(data, "")
+	if err != nil {
+		return err
+	}
+	var all xsd.Problems
+	for i, line := range bytes.Split(text, []byte("\n")) {
+		if len(bytes.TrimSpace(line)) == 0 {
+			continue
+		}
+		for _, p := range problemsOf(against.Validate(line)) {
+			p.Line = i + 1
+			all = append(all, p)
+		}
+	}
+	if all == nil {
+		return nil
+	}
+	return all
+}
+
+func problemsOf(err error) xsd.Problems {
+	problems, ok := errors.AsType[xsd.Problems](err)
+	if !ok && err != nil {
+		return xsd.Problems{{Cause: err.Error()}}
+	}
+	return problems
+}
+
+func (s *session) showProblems(file string, invalid error) error {
+	for _, p := range problemsOf(invalid) {
 		if s.json {
 			if err := s.emit(fileProblem{file, p.Line, p.Path, p.Cause}); err != nil {
 				return err

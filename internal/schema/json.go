@@ -36,6 +36,9 @@ type JSON struct{ compiled *jsonschema.Schema }
 // LoadJSON loads a JSON Schema of any draft; 2020-12 if it names none. Formats are checked.
 // A $ref reaches only the project's files: a web address means the file of that name beside the schema.
 func LoadJSON(p *project.Project, path string) (*JSON, error) {
+	if _, _, err := p.Resolve("", path); err != nil {
+		return nil, fmt.Errorf("there is no schema %s", p.Show(path))
+	}
 	compiler := jsonschema.NewCompiler()
 	compiler.UseLoader(jsonLoader{p, path})
 	compiler.AssertFormat()

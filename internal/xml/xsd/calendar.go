@@ -22,7 +22,7 @@ var layouts = [...]string{
 func (v *value) parseMoment(s string) bool {
 	year, month, day, hour, minute, second := int64(1972), 1, 1, 0, 0, 0
 	for _, field := range []byte(layouts[v.kind]) {
-		ok := false
+		var ok bool
 		switch field {
 		case 'Y':
 			year, s, ok = cutYear(s)
