@@ -143,9 +143,9 @@ func (p *parser) endOfBad(start int) int {
 		end, _, _ := p.advance(start, max(g.width, 1), nil)
 		return end
 	}
-	pos, previous := start, start
-	for line := 1; ; line++ {
-		previous, pos = pos, p.nextLine(p.skipBlanks(pos, ""))
+	for line, pos := 1, start; ; line++ {
+		previous := p.skipBlanks(pos, "")
+		pos = p.nextLine(previous)
 		switch {
 		case pos >= p.end || p.spent():
 			return pos

@@ -47,7 +47,7 @@ func (r *Reader) fill() error {
 		if bad, ok := errors.AsType[*charset.Error](err); ok {
 			return &Fault{Line: r.line + countLines(string(r.buffer)), Cause: bad.Error()}
 		}
-		if r.eof = err == io.EOF; err != nil && !r.eof { //nolint:errorlint // a wrapped EOF is a failure of the source, not its end
+		if r.eof = err == io.EOF; err != nil && !r.eof {
 			return err
 		}
 	}

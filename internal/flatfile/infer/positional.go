@@ -103,11 +103,12 @@ func partsWords(lines []line, i int) bool {
 // touches reports whether a value begins at i with no gap before it: where words follow a number, or padding ends in most lines.
 func touches(lines []line, i int) bool {
 	digit, letter := unicode.IsDigit, unicode.IsLetter
+	insideNumber := func(l line) bool { return digit(l.at(i)) && (digit(l.at(i-1)) || l.at(i-1) == '-') }
 	if share(lines, func(l line) bool { return digit(l.at(i-2)) && digit(l.at(i-1)) && letter(l.at(i)) && letter(l.at(i+1)) }) == 1 {
 		return true
 	}
 	return share(lines, func(l line) bool {
-		return l.at(i) != ' ' && !(digit(l.at(i)) && (digit(l.at(i-1)) || l.at(i-1) == '-'))
+		return l.at(i) != ' ' && !insideNumber(l)
 	}) == 1 &&
 		share(lines, func(l line) bool { return l.at(i-1) == ' ' && l.at(i-2) == ' ' }) >= 0.5
 }
