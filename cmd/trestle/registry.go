@@ -4,6 +4,7 @@ import (
 	"trestle/internal/adapter"
 	"trestle/internal/adapter/files"
 	"trestle/internal/adapter/httpin"
+	"trestle/internal/adapter/queues"
 	"trestle/internal/adapter/sql"
 	"trestle/internal/app"
 	"trestle/internal/step"
@@ -29,9 +30,11 @@ func registry() app.Registry {
 		Sources: []adapter.SourceSettings{
 			&files.Source{},
 			&httpin.Settings{},
+			&queues.Source{},
 		},
 		Destinations: []adapter.DestinationSettings{
 			&files.Destination{},
+			&queues.Destination{},
 			&sql.Insert{},
 		},
 	}

@@ -9,6 +9,7 @@ import (
 
 	"trestle/internal/conn"
 	"trestle/internal/message"
+	"trestle/internal/queue"
 	"trestle/internal/schema"
 	"trestle/internal/setting"
 )
@@ -19,6 +20,7 @@ type Env struct {
 	Port        string
 	Schemas     *schema.Catalog // set after Build
 	Connections *conn.Set
+	Queues      *queue.Set
 	Log         *slog.Logger
 	// Token returns the port's generated token, and makes it on first use. Build must not call it.
 	Token func() (string, error)

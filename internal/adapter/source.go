@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"trestle/internal/message"
+	"trestle/internal/store"
 )
 
 // SourceSettings is the struct that declares a kind of location; see setting.Kinds.
@@ -48,6 +49,11 @@ type Left struct {
 // Waker is a Poller that can cut the wait between polls short. It is only a hint: polling still finds everything.
 type Waker interface {
 	Changed() <-chan struct{}
+}
+
+// Inner is a Poller of something inside the store. Even `run --once` polls it again after a change.
+type Inner interface {
+	OnChange(poke func())
 }
 
 // Listener is a source that is called over HTTP.
@@ -98,6 +104,8 @@ type Arrival struct {
 	Properties  message.Properties
 	// Receipts are stored in the same commit. They are read after Stream has ended, so it may fill them in.
 	Receipts []Receipt
+	// Enlist, for an Inner source, removes the arrival from where it was in the commit that stores it.
+	Enlist func(*store.Unit)
 	// Held keeps the arrival from being processed until Update releases its first receipt.
 	Held bool
 	// Key, when set, makes the engine drop any further arrival with this key at this location for KeyLifetime.

@@ -86,6 +86,9 @@ func Load(dir string, options Options) (*App, error) {
 		return nil, err
 	}
 	a.Plan.Redact, a.Plan.Restore = a.connections.Redact, b.restore
+	if a.Plan.Queues, err = b.queues(document.Queues); err != nil {
+		return nil, err
+	}
 	b.buildPorts(document)
 	if err := errors.Join(b.problems...); err != nil {
 		return nil, errors.New(a.connections.Redact(err.Error()))

@@ -10,6 +10,7 @@ import (
 	"trestle/internal/adapter"
 	"trestle/internal/conn"
 	"trestle/internal/expr"
+	"trestle/internal/queue"
 	"trestle/internal/setting"
 	"trestle/internal/step"
 )
@@ -19,12 +20,13 @@ const File = "trestle.yaml"
 
 // Document declares trestle.yaml.
 type Document struct {
-	Name        string                       `key:"name" help:"The application's name. Without one it takes its folder's."`
-	Include     []string                     `key:"include" help:"Further YAML files, or patterns such as ports/*.yaml, whose sections are added to these."`
-	Connections setting.Named[conn.Settings] `key:"connections" help:"Servers and folders by name: each a URL, or url with options."`
-	Receive     setting.Named[ReceivePort]   `key:"receive" help:"Receive ports by name."`
-	Send        setting.Named[SendPort]      `key:"send" help:"Send ports by name."`
-	Retention   time.Duration                `key:"retention" default:"30d" help:"How long finished messages, their trails and their originals are kept. Nothing waiting or suspended is ever removed."`
+	Name        string                        `key:"name" help:"The application's name. Without one it takes its folder's."`
+	Include     []string                      `key:"include" help:"Further YAML files, or patterns such as ports/*.yaml, whose sections are added to these."`
+	Connections setting.Named[conn.Settings]  `key:"connections" help:"Servers and folders by name: each a URL, or url with options."`
+	Receive     setting.Named[ReceivePort]    `key:"receive" help:"Receive ports by name."`
+	Send        setting.Named[SendPort]       `key:"send" help:"Send ports by name."`
+	Queues      setting.Named[queue.Settings] `key:"queues" help:"Built-in queues by name."`
+	Retention   time.Duration                 `key:"retention" default:"30d" help:"How long finished messages, their trails and their originals are kept. Nothing waiting or suspended is ever removed."`
 }
 
 // Steps is a list of steps as written.

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"regexp"
 	"slices"
+	"strings"
 
 	"trestle/internal/adapter"
 	"trestle/internal/engine"
@@ -44,19 +45,23 @@ func (p SendPort) enabled() bool    { return p.Enabled }
 // A name becomes part of file names, addresses and rows of receipts.
 var validName = regexp.MustCompile(`^[\pL\pN_][\pL\pN_. ()-]{0,127}$`)
 
+func (b *builder) checkName(entry *setting.Node) {
+	if !validName.MatchString(entry.Key) || len(entry.Key) > 128 {
+		b.blame(entry, fmt.Errorf("%q cannot be a name: use up to 128 letters, digits, spaces and _ . - ( )", entry.Key))
+	}
+}
+
 // enabled lists a section's entries as parts, and returns those that are to be built.
 func enabled[T interface{ enabled() bool }](b *builder, kind string, entries setting.Named[T]) setting.Named[T] {
 	return slices.DeleteFunc(slices.Clone(entries), func(entry setting.Entry[T]) bool {
-		if !validName.MatchString(entry.Name) || len(entry.Name) > 128 {
-			b.blame(entry.Node, fmt.Errorf("%q cannot be a name: use up to 128 letters, digits, spaces and _ . - ( )", entry.Name))
-		}
+		b.checkName(entry.Node)
 		b.addPart(kind, entry.Name, entry.Value.enabled())
 		return !entry.Value.enabled()
 	})
 }
 
 func (b *builder) adapterEnv(port string) *adapter.Env {
-	env := &adapter.Env{Dir: b.app.Dir, Port: port, Connections: b.app.connections, Log: b.Log.With("port", port)}
+	env := &adapter.Env{Dir: b.app.Dir, Port: port, Connections: b.app.connections, Queues: b.app.Plan.Queues, Log: b.Log.With("port", port)}
 	env.Token = func() (string, error) { return Token(b.app.Dir, port) }
 	env.Location = func(entry *setting.Node) (*adapter.Location, error) { return b.location(entry, env) }
 	b.envs = append(b.envs, env)
@@ -72,6 +77,9 @@ func (b *builder) receivePort(entry setting.Entry[ReceivePort], routes *http.Ser
 			continue
 		}
 		if listener, ok := location.Source.(adapter.Listener); ok {
+			if len(b.app.Plan.Queues.All) > 0 && strings.Contains(listener.Pattern(), " /queues/") {
+				b.blame(from.Node, errors.New("paths under /queues/ belong to the built-in queues"))
+			}
 			b.blame(from.Node, claimRoute(routes, listener.Pattern()))
 		} else if slices.ContainsFunc(port.Locations, func(other *adapter.Location) bool { return other.Name == location.Name }) {
 			b.blame(from.Node, fmt.Errorf("the port has another location named %q: give one of them a name", location.Name))

@@ -39,11 +39,19 @@ func (c *checkCommand) Run(s *session) error {
 }
 
 type tokenCommand struct {
-	Port string `arg:"" help:"The receive port."`
+	Port    string `arg:"" help:"The receive port; or, with --send or --receive, the built-in queue."`
+	Send    bool   `xor:"right" help:"The token for sending to a queue."`
+	Receive bool   `xor:"right" help:"The token for receiving from it."`
 }
 
 func (c *tokenCommand) Run(s *session) error {
-	token, err := ops.Token(".", s.options(), c.Port)
+	var token string
+	var err error
+	if c.Send || c.Receive {
+		token, err = ops.QueueToken(".", s.options(), c.Port, c.Receive)
+	} else {
+		token, err = ops.Token(".", s.options(), c.Port)
+	}
 	switch {
 	case err != nil:
 		return err

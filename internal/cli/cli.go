@@ -52,6 +52,7 @@ type commands struct {
 	Messages  messagesCommand  `cmd:"" group:"Messages" help:"Find messages, newest first."`
 	Show      showCommand      `cmd:"" group:"Messages" help:"Show a message with its trail."`
 	Resume    resumeCommand    `cmd:"" group:"Messages" help:"Try suspended messages again, with the application as it is now."`
+	Queue     queueCommand     `cmd:"" group:"Messages" help:"Send to, look into and receive from a built-in queue."`
 	Terminate terminateCommand `cmd:"" group:"Messages" help:"Give up suspended messages."`
 }
 

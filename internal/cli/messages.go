@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -39,7 +40,7 @@ func (f selection) query(ids ...string) (query ops.Query, err error) {
 type messagesCommand struct {
 	selection
 	State string `enum:",suspended,waiting,delivered,terminated,refused,replaced,empty" default:"" placeholder:"STATE" help:"suspended, waiting, delivered, terminated, refused, replaced or empty."`
-	Limit *int   `placeholder:"N" help:"The most to list: 50 in a table, and all with --json. 0 lists all."`
+	limitFlag
 }
 
 func (c *messagesCommand) Run(s *session) error {
@@ -48,50 +49,11 @@ func (c *messagesCommand) Run(s *session) error {
 		return err
 	}
 	query.State = c.State
-	limit := 0
-	if c.Limit != nil {
-		limit = *c.Limit
-	} else if !s.json {
-		limit = 50
-	}
 	return s.onSite(func(site *ops.Site) error {
-		var listed []ops.Summary
-		count := 0
-		for summary, err := range site.Messages(s.ctx, query) {
-			if err != nil {
-				return err
-			}
-			if count++; limit > 0 && count > limit {
-				defer s.say("There are more: see --limit.")
-				break
-			}
-			if !s.json {
-				listed = append(listed, summary)
-			} else if err := s.emit(summary); err != nil {
-				return err
-			}
-		}
-		if s.json {
-			return nil
-		}
-		return s.printMessages(listed)
+		return printList(s, c.limitFlag, site.Messages(s.ctx, query), []any{"ID", "RECEIVED", "STATE", "PORT", "SOURCE OR CAUSE"}, func(m ops.Summary) []any {
+			return []any{m.ID, m.At.Format(time.DateTime), m.State, m.Port, cmp.Or(m.Error, place(m))}
+		})
 	})
-}
-
-func (s *session) printMessages(listed []ops.Summary) error {
-	if len(listed) == 0 {
-		s.say("No message matches.")
-		return nil
-	}
-	t := s.table("ID", "RECEIVED", "STATE", "PORT", "SOURCE OR CAUSE")
-	for _, m := range listed {
-		about := m.Error
-		if about == "" {
-			about = place(m)
-		}
-		t.row(m.ID, m.At.Format(time.DateTime), m.State, m.Port, about)
-	}
-	return t.end()
 }
 
 func place(m ops.Summary) string {

@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 	"io"
+	"iter"
 	"log/slog"
 	"strings"
 	"text/tabwriter"
@@ -58,6 +59,44 @@ func (t table) row(cells ...any) {
 }
 
 func (t table) end() error { return t.writer.Flush() }
+
+type limitFlag struct {
+	Limit *int `placeholder:"N" help:"The most to list: 50 in a table, and all with --json. 0 lists all."`
+}
+
+// printList prints messages as JSON lines, or as a table.
+func printList[T any](s *session, flag limitFlag, items iter.Seq2[T, error], headings []any, cells func(T) []any) error {
+	limit, count := 0, 0
+	if flag.Limit != nil {
+		limit = *flag.Limit
+	} else if !s.json {
+		limit = 50
+	}
+	t := s.table()
+	for item, err := range items {
+		if count++; err == nil && limit > 0 && count > limit {
+			defer s.say("There are more: see --limit.")
+			break
+		}
+		switch {
+		case err != nil:
+		case s.json:
+			err = s.emit(item)
+		case count == 1:
+			t.row(headings...)
+			fallthrough
+		default:
+			t.row(cells(item)...)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if count == 0 && !s.json {
+		s.say("There are no such messages.")
+	}
+	return t.end()
+}
 
 func counted(count int, noun string) string {
 	if count == 1 {

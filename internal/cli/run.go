@@ -10,7 +10,7 @@ import (
 )
 
 type runCommand struct {
-	Once bool `help:"Open no listener, drain every open location, and end: with 3 if anything is suspended or still waiting."`
+	Once bool `help:"Open no listener, drain every open location, and end: with 3 if anything is suspended or awaits a retry."`
 	listenFlags
 }
 
@@ -43,8 +43,8 @@ func (c *runCommand) Run(s *session) error {
 		if err != nil || left == (ops.Unfinished{}) {
 			return err
 		}
-		s.say("%d suspended, %d waiting, %s failing. See `trestle status` and `trestle messages --state suspended`.",
-			left.Suspended, left.Waiting, counted(left.Failing, "part"))
+		s.say("%d suspended, %d awaiting a retry, %s failing. See `trestle status` and `trestle messages --state suspended`.",
+			left.Suspended, left.Retrying, counted(left.Failing, "part"))
 		return errNeedsPerson
 	})
 }

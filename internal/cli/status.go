@@ -24,6 +24,9 @@ func (statusCommand) Run(s *session) error {
 			if !part.Enabled {
 				notes = append(notes, "not running")
 			}
+			if part.Dead > 0 {
+				notes = append(notes, counted(part.Dead, "dead letter"))
+			}
 			for _, note := range part.Notes {
 				notes = append(notes, strings.TrimPrefix(note.Part+": "+note.Detail, ": "))
 			}

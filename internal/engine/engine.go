@@ -56,6 +56,7 @@ func New(ctx context.Context, plan *Plan, box *store.Store, options Options) (*E
 	if err := box.Commit(ctx, unit); err != nil {
 		return nil, err
 	}
+	plan.Queues.Attach(box)
 	var subscribers []*subscriber
 	for _, port := range plan.Send {
 		subscribers = append(subscribers, e.newSender(port).subscriber)
@@ -70,8 +71,8 @@ func New(ctx context.Context, plan *Plan, box *store.Store, options Options) (*E
 	return e, e.suspendOrphans(ctx)
 }
 
-// Handler serves the application's http locations.
-func (e *Engine) Handler() http.Handler { return e.mux }
+// Routes serves the application's http locations.
+func (e *Engine) Routes() *http.ServeMux { return e.mux }
 
 // errDrained is the cause with which a run of Once stops itself.
 var errDrained = fmt.Errorf("drained: %w", context.Canceled)

@@ -38,6 +38,9 @@ func (r *receiver) newLocation(settings *adapter.Location) (*worker, error) {
 		if waker, ok := source.(adapter.Waker); ok && !r.engine.Once {
 			w.changed = waker.Changed()
 		}
+		if inner, ok := source.(adapter.Inner); ok {
+			inner.OnChange(w.poke)
+		}
 		w.close = source.Close
 		return w, nil
 	case adapter.Table:

@@ -7,6 +7,7 @@ import (
 
 	"trestle/internal/adapter"
 	"trestle/internal/expr"
+	"trestle/internal/queue"
 	"trestle/internal/step"
 )
 
@@ -14,6 +15,7 @@ import (
 type Plan struct {
 	Receive   []*ReceivePort
 	Send      []*SendPort
+	Queues    *queue.Set
 	Retention time.Duration
 
 	// Version is the hash of Snapshot, from which Restore builds the steps of this plan again after the files have changed.

@@ -170,6 +170,9 @@ func (t taken) duplicate(ctx context.Context, coming map[string]bool) (bool, err
 
 // record stores the arrival's key and receipts; the first receipt holds the original given.
 func (t taken) record(out *outbox, held int64) {
+	if t.Enlist != nil {
+		t.Enlist(out.Unit)
+	}
 	if t.Key != "" {
 		out.Remember(t.location.key, t.Key, t.KeyLifetime)
 	}

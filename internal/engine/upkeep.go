@@ -21,6 +21,9 @@ const (
 func (e *Engine) addUpkeep() {
 	e.addWorker(store.Unrouted, "", e.reroute).onNudge = func() {}
 	e.addWorker(upkeepPort, "retention", e.purge)
+	e.addWorker(upkeepPort, "queues", func(ctx context.Context) (pause, error) {
+		return pause{wait: time.Second}, e.plan.Queues.Sweep(ctx)
+	})
 	if e.Once {
 		return
 	}

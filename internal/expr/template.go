@@ -197,3 +197,12 @@ func Format(value any) (string, error) {
 	}
 	return strings.TrimSuffix(out.String(), "\n"), nil
 }
+
+// Encode makes a body of the result of an expression: text as it is, and anything else as JSON.
+func Encode(value any) (data []byte, contentType string, err error) {
+	text, err := Format(value)
+	if _, isText := value.(string); isText {
+		return []byte(text), "text/plain; charset=utf-8", err
+	}
+	return []byte(text), "application/json", err
+}

@@ -58,3 +58,19 @@ func portToken(dir string, port *engine.ReceivePort) (string, error) {
 	}
 	return app.Token(dir, port.Name)
 }
+
+// QueueToken returns the generated token with which programs send to a built-in queue, or receive from it.
+func QueueToken(dir string, options app.Options, name string, receive bool) (string, error) {
+	application, err := inspect(dir, options)
+	if err != nil {
+		return "", err
+	}
+	q, err := application.Plan.Queues.Get(name)
+	if err != nil {
+		return "", err
+	}
+	if receive && q.ReceiveToken != nil || !receive && q.SendToken != nil {
+		return "", fmt.Errorf("that token of %s is given in the application, not generated", name)
+	}
+	return application.QueueToken(q, receive)
+}

@@ -52,8 +52,8 @@ func (s *Site) Queue(name string) (Queue, error) {
 	if err != nil {
 		return Queue{}, err
 	}
-	application.Queues.Attach(s.store)
-	q, err := application.Queues.Get(name)
+	application.Plan.Queues.Attach(s.store)
+	q, err := application.Plan.Queues.Get(name)
 	return Queue{q}, err
 }
 

@@ -18,8 +18,8 @@ import (
 
 // Unfinished is what a run of Once left for a person, or for later.
 type Unfinished struct {
-	Waiting, Suspended int
-	Failing            int // parts that could not reach what they need
+	Retrying, Suspended int
+	Failing             int // parts that could not reach what they need
 }
 
 // RunOnce drains every open location, and returns what is left.
@@ -35,7 +35,7 @@ func (s *Site) RunOnce(ctx context.Context) (Unfinished, error) {
 	}
 	backlogs, err := s.store.Backlogs(context.WithoutCancel(ctx))
 	for _, backlog := range backlogs {
-		left.Waiting, left.Suspended = left.Waiting+backlog.Waiting, left.Suspended+backlog.Suspended
+		left.Retrying, left.Suspended = left.Retrying+backlog.Retrying, left.Suspended+backlog.Suspended
 	}
 	return left, err
 }
@@ -52,6 +52,9 @@ func (s *Site) Serve(ctx context.Context, at Listeners) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	return s.run(ctx, false, func(application *app.App, e *engine.Engine) error {
+		if err := application.ServeQueues(ctx, e.Routes()); err != nil {
+			return err
+		}
 		locations, err := at.open(ctx, at.Listen)
 		if err != nil {
 			return fmt.Errorf("--listen: %w", err)
@@ -67,7 +70,7 @@ func (s *Site) Serve(ctx context.Context, at Listeners) error {
 		var group errgroup.Group
 		for _, part := range []func() error{
 			e.Run,
-			func() error { return s.serveHTTP(ctx, locations, e.Handler()) },
+			func() error { return s.serveHTTP(ctx, locations, e.Routes()) },
 			func() error { return s.serveHTTP(ctx, console, healthHandler(e)) },
 		} {
 			group.Go(func() error {

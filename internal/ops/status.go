@@ -16,6 +16,7 @@ type PartStatus struct {
 	Waiting   int      `json:"waiting"`
 	Retrying  int      `json:"retrying"` // of those waiting
 	Suspended int      `json:"suspended"`
+	Dead      int      `json:"dead,omitempty"` // the dead letters of a queue
 	Notes     []Remark `json:"notes,omitempty"`
 }
 
@@ -57,6 +58,14 @@ func (s *Site) Status(ctx context.Context) ([]PartStatus, error) {
 	for _, backlog := range backlogs {
 		part := find(backlog.Port)
 		part.Waiting, part.Retrying, part.Suspended = backlog.Waiting, backlog.Retrying, backlog.Suspended
+	}
+	sizes, err := s.store.QueueSizes(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, size := range sizes {
+		part := find(store.PortKey("queue", size.Name))
+		part.Waiting, part.Dead = size.Waiting, size.Dead
 	}
 	health, err := s.store.Health(ctx)
 	if err != nil {

@@ -38,14 +38,17 @@ func (u *Unit) AddEvent(batch int64, event Event) {
 	if event.At.IsZero() {
 		event.At = time.Now()
 	}
-	u.exec("insert into events values (?, ?, ?)", batch, u.store.NewID(), marshal(event))
+	u.exec("insert into events values (?, ?, ?)", batch, u.store.NewID(), seal(marshal(event)))
 }
 
 func events(ctx context.Context, from querier, batch int64) ([]Event, error) {
 	rows, err := list(ctx, from, single[[]byte], "select data from events where batch = ? order by id", batch)
 	all := make([]Event, len(rows))
 	for i := 0; i < len(rows) && err == nil; i++ {
-		err = json.Unmarshal(rows[i], &all[i])
+		data, damaged := unseal(nil, rows[i])
+		if damaged == nil { // a damaged event costs a line of the trail, not the sight of the batch
+			err = json.Unmarshal(data, &all[i])
+		}
 	}
 	return all, err
 }

@@ -61,7 +61,7 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		Refuse(w, status, cause)
 		return
 	}
-	ctx, body := r.Context(), &watchedBody{from: http.MaxBytesReader(w, r.Body, int64(h.MaxSize)), control: http.NewResponseController(w)}
+	ctx, body := r.Context(), watch(w, r, int64(h.MaxSize))
 	if h.Reply {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, h.Timeout)
@@ -145,6 +145,13 @@ type watchedBody struct {
 	control *http.ResponseController
 	err     error
 }
+
+func watch(w http.ResponseWriter, r *http.Request, limit int64) *watchedBody {
+	return &watchedBody{from: http.MaxBytesReader(w, r.Body, limit), control: http.NewResponseController(w)}
+}
+
+// Body reads a request's body up to a limit, and gives up on a sender that falls silent.
+func Body(w http.ResponseWriter, r *http.Request, limit int64) io.Reader { return watch(w, r, limit) }
 
 func (b *watchedBody) Read(into []byte) (int, error) {
 	// Both calls fail only where the connection has no deadlines to set.
