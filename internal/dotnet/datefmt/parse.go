@@ -26,13 +26,44 @@ func (p *Pattern) Parse(text string) (Time, error) {
 	return Time{}, fmt.Errorf("%q is not a date of the form %s", text, p.source)
 }
 
+// ParseOn is Parse as DateTime.ParseExact does it: a missing year is that of today, and a missing date is today.
+func (p *Pattern) ParseOn(text string, today func() time.Time) (Time, bool) {
+	s := scan{rest: text, weekday: -1, half: -1}
+	if !s.follow(p) {
+		return Time{}, false
+	}
+	s.fillDate(today)
+	return s.result()
+}
+
 func (p *Pattern) parse(text string) (Time, bool) {
 	s := scan{rest: text, year: 1, month: 1, day: 1, weekday: -1, half: -1}
+	if !s.follow(p) {
+		return Time{}, false
+	}
+	return s.result()
+}
+
+func (s *scan) follow(p *Pattern) bool {
 	for i := range p.parts {
 		if !s.read(&p.parts[i]) {
-			return Time{}, false
+			return false
 		}
 	}
+	return true
+}
+
+func (s *scan) fillDate(today func() time.Time) {
+	if s.year == 0 {
+		now := today()
+		if s.year = now.Year(); s.month == 0 && s.day == 0 {
+			s.month, s.day = int(now.Month()), now.Day()
+		}
+	}
+	s.month, s.day = max(s.month, 1), max(s.day, 1)
+}
+
+func (s *scan) result() (Time, bool) {
 	if s.half == 1 && s.hour < 12 {
 		s.hour += 12
 	}
@@ -110,11 +141,11 @@ func (s *scan) readYear(letters int) bool {
 		return s.number(&s.year, letters, 1, 9999)
 	}
 	ok := s.number(&s.year, letters, 0, 99)
-	if s.year += lastShortYear / 100 * 100; s.year > lastShortYear {
-		s.year -= 100
-	}
+	s.year = fullYear(s.year)
 	return ok
 }
+
+func fullYear(short int) int { return lastShortYear - (lastShortYear-short)%100 }
 
 // word reads the longest of the words that the text begins with.
 func (s *scan) word(into *int, words []string) bool {

@@ -2,6 +2,7 @@
 package datefmt
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -20,11 +21,19 @@ type Names struct {
 	Days, ShortDays              [7]string // from Sunday
 	AM, PM                       string
 	DateSeparator, TimeSeparator string
+	// The patterns behind the standard formats.
+	ShortDate, LongDate, ShortTime, LongTime, MonthDay, YearMonth string
 }
+
+var invariant = Invariant()
 
 // Invariant returns the names of the invariant culture.
 func Invariant() *Names {
-	names := &Names{AM: "AM", PM: "PM", DateSeparator: "/", TimeSeparator: ":"}
+	names := &Names{
+		AM: "AM", PM: "PM", DateSeparator: "/", TimeSeparator: ":",
+		ShortDate: "MM/dd/yyyy", LongDate: "dddd, dd MMMM yyyy", ShortTime: "HH:mm", LongTime: "HH:mm:ss",
+		MonthDay: "MMMM dd", YearMonth: "yyyy MMMM",
+	}
 	for i := range names.Months {
 		names.Months[i] = time.Month(i + 1).String()
 		names.ShortMonths[i] = names.Months[i][:3]
@@ -59,7 +68,7 @@ type Pattern struct {
 // Nil names are the invariant culture's.
 func Compile(pattern string, names *Names) (*Pattern, error) {
 	if names == nil {
-		names = Invariant()
+		names = invariant
 	}
 	p := &Pattern{source: pattern}
 	for rest := pattern; rest != ""; {
@@ -70,6 +79,34 @@ func Compile(pattern string, names *Names) (*Pattern, error) {
 		rest = rest[used:]
 	}
 	return p, nil
+}
+
+// CompileFormat reads what ToString and ParseExact take: a custom pattern, or the letter of a standard format.
+func CompileFormat(format string, names *Names) (*Pattern, error) {
+	switch format {
+	case "o", "O":
+		return Compile("yyyy-MM-ddTHH:mm:ss.fffffffK", nil)
+	case "r", "R":
+		return Compile("ddd, dd MMM yyyy HH:mm:ss 'GMT'", nil)
+	case "s":
+		return Compile("yyyy-MM-ddTHH:mm:ss", nil)
+	case "u":
+		return Compile("yyyy-MM-dd HH:mm:ss'Z'", nil)
+	}
+	if len(format) > 1 {
+		return Compile(format, names)
+	}
+	n := cmp.Or(names, invariant)
+	pattern, ok := map[string]string{
+		"d": n.ShortDate, "D": n.LongDate, "t": n.ShortTime, "T": n.LongTime,
+		"f": n.LongDate + " " + n.ShortTime, "F": n.LongDate + " " + n.LongTime, "U": n.LongDate + " " + n.LongTime,
+		"g": n.ShortDate + " " + n.ShortTime, "G": n.ShortDate + " " + n.LongTime,
+		"m": n.MonthDay, "M": n.MonthDay, "y": n.YearMonth, "Y": n.YearMonth,
+	}[cmp.Or(format, "G")]
+	if !ok {
+		return nil, fmt.Errorf("%q is not a standard date format", format)
+	}
+	return Compile(pattern, names)
 }
 
 // String returns the pattern as it was written.
