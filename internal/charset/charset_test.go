@@ -65,6 +65,14 @@ func TestUndecodableBytesGiveTheirOffset(t *testing.T) {
 	}
 }
 
+func TestCodePageOfAName(t *testing.T) {
+	for name, want := range map[string]string{"latin1": "28591", "windows-1252": "1252", "ISO-8859-15": "28605", "utf-16": "1200", "utf-8": "65001", "Shift_JIS": "932"} {
+		if got := CodePage(name); got != want {
+			t.Errorf("%s: got %s", name, got)
+		}
+	}
+}
+
 func TestEncodeRefusesWhatTheSetLacks(t *testing.T) {
 	if got, err := Encode([]byte("é€"), "1252"); err != nil || string(got) != "\xE9\x80" {
 		t.Errorf("got %q, %v", got, err)

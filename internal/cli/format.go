@@ -1,17 +1,22 @@
 package cli
 
 import (
+	"bufio"
 	"bytes"
 	"cmp"
 	"fmt"
+	"iter"
 
 	"trestle/internal/message"
 	"trestle/internal/step/codec"
+	"trestle/internal/xml/tree"
 )
 
 type formatCommand struct {
 	flatFlags
 	BOM bool `name:"bom" help:"Begin the text with a byte order mark."`
+
+	previous *message.Message
 }
 
 func (c *formatCommand) Run(s *session) error {
@@ -24,37 +29,50 @@ func (c *formatCommand) Run(s *session) error {
 		return err
 	}
 	return s.withMessage(c.File, func(whole *message.Message) error {
-		messages := documentsIn(whole)
-		if err := encoder.Run(s.ctx, messages); err != nil {
-			return err
-		}
-		for _, m := range messages {
-			if m.Err != nil {
-				return fmt.Errorf("%s: %w", placeOf(m), m.Err)
+		for batch, err := range documentsIn(whole) {
+			if err == nil {
+				err = encoder.Run(s.ctx, batch)
 			}
-			for _, note := range m.Notes {
-				s.say("%s: note: %s", placeOf(m), note)
+			if err == nil {
+				err = c.print(s, batch)
+			}
+			if err != nil {
+				return err
 			}
 		}
-		return writeJoined(s, messages)
+		return nil
 	})
 }
 
-// documentsIn returns the one document of a body or, if it is what parse printed, the one on each line.
-func documentsIn(whole *message.Message) []*message.Message {
-	data, err := whole.Body.Bytes()
-	if _, notOne := whole.Body.Tree(); err != nil || notOne == nil {
-		return []*message.Message{whole}
-	}
-	var messages []*message.Message
-	for i, line := range bytes.Split(bytes.TrimSpace(data), []byte("\n")) {
-		m := &message.Message{Source: whole.Source, Body: message.BytesBody(line), Record: message.Record{Line: i + 1}}
-		if _, err := m.Body.Tree(); err != nil && i == 0 {
-			return []*message.Message{whole}
+// documentsIn yields the one document of a body or, in batches, the one on each line of what parse printed.
+func documentsIn(whole *message.Message) iter.Seq2[[]*message.Message, error] {
+	const batchSize = 500
+	return func(yield func([]*message.Message, error) bool) {
+		var batch []*message.Message
+		var parser tree.Parser
+		lines := bufio.NewScanner(whole.Body.Open())
+		lines.Buffer(nil, tree.MaxSize)
+		for number := 1; lines.Scan(); number++ {
+			doc, err := parser.Parse(lines.Bytes())
+			switch {
+			case err != nil && number == 1:
+				yield([]*message.Message{whole}, nil)
+				return
+			case err == nil:
+				batch = append(batch, &message.Message{Source: whole.Source, Body: message.TreeBody(doc), Record: message.Record{Line: number}})
+			case len(bytes.TrimSpace(lines.Bytes())) > 0:
+				yield(nil, fmt.Errorf("%s:%d: expected a whole XML document, as on the first line: %w", whole.Source.Name, number, err))
+				return
+			}
+			if len(batch) == batchSize {
+				if !yield(batch, nil) {
+					return
+				}
+				batch = nil
+			}
 		}
-		messages = append(messages, m)
+		yield(batch, lines.Err())
 	}
-	return messages
 }
 
 func placeOf(m *message.Message) string {
@@ -64,16 +82,23 @@ func placeOf(m *message.Message) string {
 	return fmt.Sprintf("%s:%d", m.Source.Name, m.Record.Line)
 }
 
-// writeJoined prints messages as one file.
-func writeJoined(s *session, messages []*message.Message) error {
-	for i, m := range messages {
+// print adds messages to the output, which is one file and so has one preamble.
+func (c *formatCommand) print(s *session, messages []*message.Message) error {
+	for _, m := range messages {
 		data, err := m.Body.Bytes()
-		if i > 0 {
-			data = append([]byte(messages[i-1].Separator), data[m.Preamble:]...)
+		if err := cmp.Or(m.Err, err); err != nil {
+			return fmt.Errorf("%s: %w", placeOf(m), err)
 		}
-		if _, unwritten := s.out.Write(data); err != nil || unwritten != nil {
-			return cmp.Or(err, unwritten)
+		for _, note := range m.Notes {
+			s.say("%s: note: %s", placeOf(m), note)
 		}
+		if c.previous != nil {
+			data = append([]byte(c.previous.Separator), data[m.Preamble:]...)
+		}
+		if _, err := s.out.Write(data); err != nil {
+			return err
+		}
+		c.previous = m
 	}
 	return nil
 }

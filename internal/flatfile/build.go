@@ -14,8 +14,10 @@ var (
 	nilAttribute   = tree.NewName(tree.InstanceNamespace, "nil", "xsi")
 )
 
-// maxNotes bounds the notes on one message.
-const maxNotes = 100
+const (
+	maxNotes   = 100    // on one message
+	manyTokens = 10_000 // from here on, room is made ahead
+)
 
 // builder turns the tokens of a message into its tree.
 type builder struct {
@@ -38,6 +40,9 @@ func (b *builder) build(p *parser, g *Grammar, start, line int) *tree.Doc {
 	b.g, b.text, b.tokens, b.counted, b.line = g, p.text, p.tokens, start, line
 	b.notes, b.fault = nil, nil
 	b.tree.Begin()
+	if len(p.tokens) > manyTokens {
+		b.tree.Reserve(2*len(p.tokens), p.pos-start)
+	}
 	if root := &b.tokens[0]; root.node.kind == field {
 		b.tree.Leaf(root.node.name, b.value(root))
 	} else {

@@ -100,7 +100,8 @@ func (d *design) member(delimiters []string) (string, instance) {
 	declaration, one := d.record(delimiters)
 	occurs := d.pick("occurs", "", "?", "*", "+", "choice")
 	bounds := map[string][2]int{"": {1, 1}, "?": {0, 1}, "*": {0, 3}, "+": {1, 3}, "choice": {1, 3}}[occurs]
-	member, branches := "", []instance{one}
+	var member string
+	branches := []instance{one}
 	if occurs == "choice" {
 		otherDeclaration, other := d.record(delimiters)
 		member, branches = anyOf(declaration(""), otherDeclaration("")), append(branches, other)

@@ -247,6 +247,16 @@ func TestRecordsKeepTheirPlacesAcrossWindows(t *testing.T) {
 	}
 }
 
+func TestReusedMemoryHoldsEachMessageInTurn(t *testing.T) {
+	r := NewReader(strings.NewReader("1,2,3\n4,5,6"), compile(t, "", csvRoot), Options{})
+	r.Reuse()
+	for _, want := range []string{"R(L(a=1 b=2 c=3))", "R(L(a=4 b=5 c=6))"} {
+		if record, err := r.Next(); err != nil || outline(record.Doc, record.Doc.RootElement()) != want {
+			t.Errorf("got %v, %v; want %s", record.Doc, err, want)
+		}
+	}
+}
+
 // endless repeats its text, and counts what was read.
 type endless struct {
 	text string

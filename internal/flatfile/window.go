@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"unsafe"
 
@@ -72,6 +73,9 @@ func (r *Reader) settle(match func()) error {
 		}
 		if err := r.fill(); err != nil {
 			return err
+		}
+		if count := len(p.tokens); count > manyTokens {
+			p.tokens = slices.Grow(p.tokens[:0], min(count*17/8, maxTokens+manyTokens)) // the window has doubled
 		}
 	}
 }

@@ -10,7 +10,10 @@ import (
 	"trestle/internal/xml/tree"
 )
 
-const maxTitleRows = 20
+const (
+	maxTitleRows = 20
+	maxFields    = 5000
+)
 
 // labelWords often occur in the names of columns, and seldom as values.
 var labelWords = strings.Fields(`id name code date type amount city country email address description number
@@ -164,6 +167,9 @@ func (r *Result) nameFields() error {
 			record.Name = o.Record + strings.TrimPrefix(xmlName(record.Tag), "_")
 		}
 		record.Name = unique(record.Name, recordNames)
+		if len(record.Fields) > maxFields {
+			return fmt.Errorf("a record has %d fields, and at most %d are inferred", len(record.Fields), maxFields)
+		}
 		taken := map[string]bool{}
 		for i, f := range record.Fields {
 			if total++; len(given) > 0 {

@@ -107,9 +107,7 @@ func touches(lines []line, i int) bool {
 	if share(lines, func(l line) bool { return digit(l.at(i-2)) && digit(l.at(i-1)) && letter(l.at(i)) && letter(l.at(i+1)) }) == 1 {
 		return true
 	}
-	return share(lines, func(l line) bool {
-		return l.at(i) != ' ' && !insideNumber(l)
-	}) == 1 &&
+	return share(lines, func(l line) bool { return l.at(i) != ' ' && !insideNumber(l) }) == 1 &&
 		share(lines, func(l line) bool { return l.at(i-1) == ' ' && l.at(i-2) == ' ' }) >= 0.5
 }
 
