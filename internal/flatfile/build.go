@@ -98,20 +98,16 @@ func (b *builder) record(index int) {
 	b.tree.End()
 }
 
-// dropSpaces counts a space as part of the delimiter if one follows each delimiter of a record, as in "1, Ada, Paris".
+// dropSpaces counts a space as part of the delimiter if each unwrapped value after the first begins with one, as in "1, Ada, Paris".
 func (b *builder) dropSpaces(record *node, later []token) {
 	for i := range later {
 		t := &later[i]
-		before := int(t.from)
-		if t.flags&wrapped != 0 {
-			before -= len(t.node.quote) + 1
-		}
-		if t.node.kind != field || t.node.record != record || t.node.pad != " " || before < 0 || before >= len(b.text) || b.text[before] != ' ' {
+		if t.node.kind != field || t.node.record != record || t.node.pad != " " || t.flags&wrapped == 0 && (t.from == t.to || b.text[t.from] != ' ') {
 			return
 		}
 	}
 	for i := range later {
-		if t := &later[i]; t.flags&wrapped == 0 && t.from < t.to {
+		if t := &later[i]; t.flags&wrapped == 0 {
 			t.from++
 		}
 	}

@@ -31,7 +31,9 @@ type parser struct {
 	lenient       bool
 	// backToBack is set if positional messages follow each other without line ends.
 	backToBack bool
-	ruler      ruler
+	// Whether a positional line has been read, and whether spaces followed the last one.
+	anyLine, paddedLines bool
+	ruler                ruler
 
 	text string
 	end  int // of the text, less the line ends and end-of-file marks that it finishes with
@@ -88,9 +90,6 @@ func (p *parser) endOfMessage() bool {
 	root := p.g.root
 	if p.pos >= p.end || root.order == postfix || p.pos > 0 && root.delimiter.text == "" && lineEndAt(p.text[p.pos-1:]) > 0 {
 		return true
-	}
-	if root.kind == positional && !p.backToBack {
-		p.pos = p.skipSpaces(p.pos)
 	}
 	size := p.g.separator.match(p.text[p.pos:])
 	if size > 0 && p.g.solitary && p.g == p.body {

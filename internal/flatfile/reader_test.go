@@ -110,6 +110,8 @@ func TestPositionalRecords(t *testing.T) {
 	check(t, []reading{
 		{name: "characters", root: fixedRoot, text: "é  ñandú\n", want: `!…more text after its last field, b`},
 		{name: "spaces after the last field", root: fixedRoot, text: "é  ñand  \n", want: "(L(a=é b=ñand))"},
+		{name: "lines padded alike", root: fixedRoot, text: "x  y      \nc  d      ", want: "(L(a=x b=y)) (L(a=c b=d))"},
+		{name: "a value that overruns its width", root: fixedRoot, text: "x  y   \nlongb   \nc  d   ", want: `(L(a=x b=y)) !"longb   \n" line 2, value " "… (L(a=c b=d))`},
 		{name: "bytes", info: `count_positions_by_byte="true"`, root: fixedRoot, text: "é ñan\nabéxyz\n", want: "(L(a=é b=ñan)) (L(a=ab b=éxyz))"},
 		{name: "bytes of a code page", info: `count_positions_by_byte="true" codepage="932"`, root: fixedRoot, text: "\x82\xA0a\x82\xA0bc", want: "(L(a=あa b=あbc))"},
 		{name: "a short line", root: fixedRoot, text: "abcde\nabcdefg\n", want: `!"abcde\n" line 1, field b, value "abcde": the line ends after 5 characters…(L(a=abc b=defg))`},
@@ -135,7 +137,7 @@ func TestOrdinaryFilesReadAlike(t *testing.T) {
 		"CR": strings.ReplaceAll(clean, "\r\n", "\r"), "mixed": strings.Replace(clean, "\r", "", 1), "BOM": "\uFEFF" + clean, "UTF-16": string(utf16),
 		"no last line end": strings.TrimSpace(clean), "end-of-file mark": clean + "\x1A", "blank lines": "\n" + strings.ReplaceAll(clean, "\r\n", "\r\n\r\n  \n"),
 		"empty rows": clean + ",,\r\n,,", "all quoted": strings.Replace(clean, "4,5,6", `"4","5","6"`, 1), "a header row": "A,b,C\n" + clean,
-		"spaces after the delimiters": "1, \"é, \"\"x\"\"\ny\", 3\n4, 5, 6",
+		"spaces after the delimiters": "1,\"é, \"\"x\"\"\ny\", 3\n4, 5, 6",
 	} {
 		if got, want := summary(g, Options{}, text), "(L(a=1 b=é, \"x\"\ny c=3)) (L(a=4 b=5 c=6))"; got != want {
 			t.Errorf("%s: got %s", name, got)

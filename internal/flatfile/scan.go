@@ -197,9 +197,25 @@ func (p *parser) finishPositional(n *node, start int) {
 		at, _, _ := p.advance(start, n.tagOffset, nil)
 		p.pos = max(p.pos, at+len(n.tag))
 	}
-	if n.record != nil && n.record.delimiter.isLineEnd() {
-		p.pos = p.skipSpaces(p.pos)
+	if n.record == nil && !p.backToBack || n.record != nil && n.record.delimiter.isLineEnd() {
+		end := p.skipSpaces(p.pos)
+		if p.paddedLines = end > p.pos && p.isPadding(start, end); p.paddedLines {
+			p.pos = end
+		}
 	}
+	p.anyLine = true
+}
+
+// isPadding reports whether the spaces that make a line too long belong to no field. They could
+// also be the last field's own, pushed out by a value before it that overran its width.
+func (p *parser) isPadding(start, end int) bool {
+	if last := p.tokens[len(p.tokens)-1].node; p.lenient || p.paddedLines || last.right || end >= p.end && !p.anyLine {
+		return true
+	}
+	next := p.skipBlanks(end, "")
+	line := restOfLine(p.text[next:])
+	p.reach, p.budget = max(p.reach, next+len(line)), p.budget-len(line)
+	return utf8.RuneCountInString(line) == utf8.RuneCountInString(p.text[start:end])
 }
 
 // ruler measures characters in the unit that a grammar counts positions in.
