@@ -179,6 +179,21 @@ func TestYAMLMapsAreHeldAgainstTheirSchemas(t *testing.T) {
 	}
 }
 
+func TestPathsMayReachWhatOnlyADerivedTypeHas(t *testing.T) {
+	catalog, err := schema.Load(folder(map[string]string{"o.xsd": `<schema xmlns="http://www.w3.org/2001/XMLSchema" xmlns:i="urn:in" targetNamespace="urn:in">
+<element name="Order" type="i:Base"/><complexType name="Base"/>
+<complexType name="Dated"><complexContent><extension base="i:Base">
+  <sequence><element name="Date" type="string"/></sequence><attribute name="id"/>
+</extension></complexContent></complexType></schema>`}), []string{"o.xsd"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	const want = `<ns0:Order xmlns:ns0="urn:in" id="7"><Date>20240131</Date></ns0:Order>`
+	if got := mapped(t, "from: urn:in#Order\nto: urn:in#Order\nfields: {Date: Date, '@id': '@id'}", mapping.Options{Schemas: catalog}); got != want {
+		t.Errorf("got %s", got)
+	}
+}
+
 func stylesheet(body string) string {
 	return `<xsl:stylesheet version="1.0" xmlns:xsl="http://www.w3.org/1999/XSL/Transform">` + body + `</xsl:stylesheet>`
 }

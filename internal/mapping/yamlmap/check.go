@@ -43,6 +43,7 @@ func (all places) areNumbers() bool {
 
 // checker follows the paths of an expression through the source schema, and reports those that lead nowhere.
 type checker struct {
+	schema   *xsd.Schema
 	document *place
 	report   func(error)
 }
@@ -102,7 +103,7 @@ func (c *checker) step(step xpath.Step, from places) (reached places) {
 	if from == nil || kind != tree.Element && kind != tree.Attribute && kind != xpath.AnyKind {
 		return nil
 	}
-	candidates, open := along(step.Axis, from)
+	candidates, open := c.along(step.Axis, from)
 	var names []*tree.Name
 	for _, p := range candidates {
 		if names = append(names, p.name()); step.Test.Accepts(p.name()) {
@@ -120,7 +121,7 @@ func (c *checker) step(step xpath.Step, from places) (reached places) {
 }
 
 // along returns the places on an axis, and whether there may be others.
-func along(axis xpath.Axis, from places) (found places, open bool) {
+func (c *checker) along(axis xpath.Axis, from places) (found places, open bool) {
 	seen := map[*xsd.Element]bool{}
 	for i := 0; i < len(from); i++ {
 		switch p := from[i]; axis {
@@ -132,16 +133,15 @@ func along(axis xpath.Axis, from places) (found places, open bool) {
 			}
 			found = append(found, p.parent)
 		case xpath.Attribute:
-			if p.element != nil {
-				for _, a := range p.element.Type.Attributes {
-					found = append(found, &place{attribute: a, parent: p})
-				}
-				open = open || p.element.Type.AnyAttribute != nil
+			held := c.content(p)
+			for _, a := range held.attributes {
+				found = append(found, &place{attribute: a, parent: p})
 			}
+			open = open || held.openAttributes
 		case xpath.Child, xpath.Descendant, xpath.DescendantOrSelf:
-			c := p.content()
-			open = open || c.open
-			for _, e := range c.elements {
+			held := c.content(p)
+			open = open || held.open
+			for _, e := range held.elements {
 				if !seen[e] {
 					seen[e] = true
 					found = append(found, &place{element: e})
@@ -162,12 +162,12 @@ func along(axis xpath.Axis, from places) (found places, open bool) {
 	return found, open
 }
 
-func (p *place) content() content {
+func (c *checker) content(p *place) content {
 	switch {
 	case p.root != nil:
 		return content{elements: []*xsd.Element{p.root}}
 	case p.element != nil:
-		return contentOf(p.element.Type)
+		return contentOf(c.schema, p.element)
 	}
 	return content{}
 }

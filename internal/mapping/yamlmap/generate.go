@@ -18,12 +18,13 @@ import (
 
 // generator writes the stylesheet of one map.
 type generator struct {
-	out        tree.Builder
-	schemas    *schema.Catalog
-	namespaces map[string]string // by prefix
-	generated  map[string]string // prefixes made up for the result
-	document   *place            // of the source, if it has a schema
-	problems   []error
+	out                        tree.Builder
+	schemas                    *schema.Catalog
+	namespaces                 map[string]string // by prefix
+	generated                  map[string]string // prefixes made up for the result
+	sourceSchema, targetSchema *xsd.Schema
+	document                   *place // of the source, if it has a schema
+	problems                   []error
 }
 
 // scope is what a schema says of the context node and the variables at some point of a map.
@@ -129,7 +130,7 @@ func (g *generator) expression(node *setting.Node, field string, at scope) (stri
 		g.report(node, fmt.Errorf("%s: %w", field, err))
 		return source, nil
 	}
-	c := checker{document: g.document, report: func(err error) { g.report(node, fmt.Errorf("%s: %w", field, err)) }}
+	c := checker{schema: g.sourceSchema, document: g.document, report: func(err error) { g.report(node, fmt.Errorf("%s: %w", field, err)) }}
 	return source, c.follow(syntax, at)
 }
 

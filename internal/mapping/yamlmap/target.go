@@ -19,17 +19,27 @@ type target struct {
 	rank        int          // its place among its siblings
 }
 
-// content is the elements that a type allows, in the schema's order.
+// content is what an element may hold, in the schema's order.
 type content struct {
-	elements []*xsd.Element
-	open     bool // a wildcard allows others
-	mingled  bool // their order is not the schema's to give
+	elements   []*xsd.Element
+	attributes []*xsd.Attribute
+	// Wildcards allow others.
+	open, openAttributes bool
+	mingled              bool // the order of the elements is not the schema's to give
 }
 
-func contentOf(t *xsd.Type) (c content) {
-	c.open = t.Base == nil && t.Complex
-	if t.Content != nil {
-		c.add(t.Content, map[*xsd.Group]bool{})
+// contentOf includes what the types derived from the element's own would add.
+func contentOf(schema *xsd.Schema, e *xsd.Element) (c content) {
+	if e.Type.Base == nil && e.Type.Complex { // xs:anyType
+		return content{open: true, openAttributes: true}
+	}
+	seen := map[*xsd.Group]bool{}
+	for _, t := range append([]*xsd.Type{e.Type}, schema.Derived(e.Type)...) {
+		if t.Content != nil {
+			c.add(t.Content, seen)
+		}
+		c.attributes = append(c.attributes, t.Attributes...)
+		c.openAttributes = c.openAttributes || t.AnyAttribute != nil
 	}
 	return c
 }
@@ -70,10 +80,10 @@ func (g *generator) target(node *setting.Node, parent *xsd.Element) (target, err
 		return t, nil
 	}
 
-	c := contentOf(parent.Type)
+	c := contentOf(g.targetSchema, parent)
 	names := c.names()
 	if isAttribute {
-		names, c.open = attributeNames(parent.Type), parent.Type.AnyAttribute != nil
+		names, c.open = c.attributeNames(), c.openAttributes
 	}
 	found := slices.IndexFunc(names, func(n *tree.Name) bool { return n.Local == local && (prefix == "" || n.Space == space) })
 	switch {
@@ -96,8 +106,8 @@ func (c *content) names() (names []*tree.Name) {
 	return names
 }
 
-func attributeNames(t *xsd.Type) (names []*tree.Name) {
-	for _, a := range t.Attributes {
+func (c *content) attributeNames() (names []*tree.Name) {
+	for _, a := range c.attributes {
 		names = append(names, a.Name)
 	}
 	return names

@@ -51,14 +51,18 @@ func Parse(file string, data []byte, schemas *schema.Catalog) (*Map, error) {
 	if d.From != "" {
 		source := g.messageType(node.Get("from"))
 		m.Sources = []xpath.Test{{Kind: tree.Element, Space: source.Space, Local: source.Local}}
-		if element, _ := g.declared(source); element != nil {
-			g.document = &place{root: element}
-			at.context = places{{element: element, parent: g.document}}
+		if found, _ := g.declared(source); found != nil { // where several schemas define it, none is the one to check
+			g.sourceSchema, g.document = found.File.Schema, &place{root: found.Element}
+			at.context = places{{element: found.Element, parent: g.document}}
 		}
 	}
 	target := g.messageType(node.Get("to"))
-	element, err := g.declared(target)
+	found, err := g.declared(target)
 	g.report(node.Get("to"), err)
+	var element *xsd.Element
+	if found != nil {
+		g.targetSchema, element = found.File.Schema, found.Element
+	}
 
 	g.begin(&d)
 	at = g.variables(d.Let, "", at)
@@ -77,13 +81,9 @@ func (g *generator) messageType(node *setting.Node) *tree.Name {
 	return tree.NewName(space, local, "")
 }
 
-func (g *generator) declared(root *tree.Name) (*xsd.Element, error) {
+func (g *generator) declared(root *tree.Name) (*schema.Type, error) {
 	if g.schemas == nil {
 		return nil, nil
 	}
-	found, err := g.schemas.Type(root.Key)
-	if found == nil {
-		return nil, err
-	}
-	return found.Element, nil
+	return g.schemas.Type(root.Key)
 }

@@ -3,8 +3,24 @@ package xsd
 import (
 	"cmp"
 	"errors"
+	"slices"
 	"strings"
 )
+
+// Derived lists, by name, the types that extend or restrict a complex type at any remove.
+// An element of that type may take one of them with xsi:type.
+func (s *Schema) Derived(t *Type) (derived []*Type) {
+	if t.Name == nil || !t.Complex {
+		return nil
+	}
+	for _, other := range s.types {
+		if other != t && other.derivesFrom(t, 0) {
+			derived = append(derived, other)
+		}
+	}
+	slices.SortFunc(derived, func(a, b *Type) int { return strings.Compare(a.Name.MessageType(), b.Name.MessageType()) })
+	return derived
+}
 
 // Child is an element that a type allows inside it.
 type Child struct {
