@@ -69,7 +69,19 @@ func (c *Connection) parse() error {
 	return nil
 }
 
-// Get returns a connection, which must have one of the schemes.
+// Add makes or replaces a connection while the application runs, for a row of a table. Those who hold the old one keep it.
+func (s *Set) Add(name string, settings Settings) (*Connection, error) {
+	connection := &Connection{Name: name, Dir: s.dir, Settings: settings, set: s}
+	if err := connection.parse(); err != nil {
+		return nil, err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.byName[name] = connection
+	return connection, nil
+}
+
+// Get returns a connection, which must have one of the schemes, if any are given.
 func (s *Set) Get(name string, schemes ...string) (*Connection, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -82,7 +94,7 @@ func (s *Set) Get(name string, schemes ...string) (*Connection, error) {
 		slices.Sort(names)
 		return nil, fmt.Errorf("no connection is named %q%s", name, setting.Suggest(name, names))
 	}
-	if connection.URL != nil && !slices.Contains(schemes, connection.URL.Scheme) {
+	if connection.URL != nil && schemes != nil && !slices.Contains(schemes, connection.URL.Scheme) {
 		return nil, fmt.Errorf("%q is a %s connection; expected %s", name, connection.URL.Scheme, strings.Join(schemes, ", "))
 	}
 	return connection, nil

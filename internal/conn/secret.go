@@ -16,10 +16,10 @@ func (s *Set) Hide(secret string) {
 	defer s.mu.Unlock()
 	for _, spelling := range []string{secret, url.QueryEscape(secret), url.UserPassword("", secret).String()[1:]} {
 		if len(spelling) >= shortestSecret && !slices.Contains(s.secrets, spelling) {
-			s.secrets = append(s.secrets, spelling)
+			place, _ := slices.BinarySearchFunc(s.secrets, spelling, func(a, b string) int { return len(b) - len(a) })
+			s.secrets = slices.Insert(s.secrets, place, spelling)
 		}
 	}
-	slices.SortFunc(s.secrets, func(a, b string) int { return len(b) - len(a) })
 }
 
 // Redact removes the connections' secrets from text. The engine passes every error through it before it logs or stores one.

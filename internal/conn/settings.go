@@ -16,7 +16,18 @@ type Settings struct {
 	Timeout time.Duration `key:"timeout" default:"30s" help:"How long the server may stay silent before the connection is dropped and made again."`
 	Limit   int           `key:"limit" default:"8" help:"The most connections open to the server at once, across all ports."`
 
-	Implicit bool   `key:"implicit" help:"FTPS: start with TLS instead of asking for it. Port 990 implies this."`
-	Passive  string `key:"passive" default:"auto" oneof:"auto plain" help:"FTP: auto tries extended passive mode and falls back; plain uses PASV alone."`
-	Mailbox  bool   `key:"mailbox" help:"FTP and SFTP: the server allows one read of each file. Read in sequence, rename nothing and ask nothing once a file is open."`
+	Implicit   bool   `key:"implicit" help:"FTPS: start with TLS instead of asking for it. Port 990 implies this."`
+	Passive    string `key:"passive" default:"auto" oneof:"auto plain" help:"FTP: auto tries extended passive mode and falls back; plain uses PASV alone."`
+	Mailbox    bool   `key:"mailbox" help:"FTP and SFTP: the server allows one read of each file. Read in sequence, rename nothing and ask nothing once a file is open."`
+	HostKey    string `key:"hostkey" help:"SFTP: the server's key, as a SHA256: fingerprint or a line of known_hosts. Put commas between several."`
+	Passphrase string `key:"passphrase" secret:"true" help:"SFTP: the passphrase of the private key."`
+	Algorithms string `key:"algorithms" help:"SFTP: outdated algorithms to allow for this server, with commas between, such as ssh-rsa or diffie-hellman-group1-sha1."`
+
+	Endpoint string `key:"endpoint" help:"Azure Blob and S3: the service's URL, when it is not the public cloud's."`
+	Region   string `key:"region" help:"S3: the bucket's region. Without it the service is asked."`
+	Token    string `key:"token" secret:"true" help:"Azure Blob: a shared access signature. S3: a session token."`
+
+	Auth      string `key:"auth" oneof:"entra managed-identity" help:"Azure SQL, Blob and Service Bus: sign in with Entra ID. With entra, user is the application's id, and it has a password or a certificate. With managed-identity, user may name an identity."`
+	Tenant    string `key:"tenant" help:"Entra ID: the directory's id."`
+	Authority string `key:"authority" help:"Entra ID: the sign-in service's URL, when it is not the public cloud's."`
 }

@@ -1,19 +1,40 @@
 package conn
 
 import (
+	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
 	"errors"
 	"fmt"
+	"net"
+	"net/http"
 	"os"
 	"slices"
 	"strings"
 )
 
 // TLS returns a new configuration that verifies the URL's host as the settings say. It reads the files that they name.
-func (c *Connection) TLS() (*tls.Config, error) {
-	config := &tls.Config{ServerName: c.URL.Hostname(), MinVersion: tls.VersionTLS12, InsecureSkipVerify: c.Settings.Insecure} //nolint:gosec // only on request
+func (c *Connection) TLS() (*tls.Config, error) { return c.tlsFor(c.URL.Hostname()) }
+
+// Transport returns a new HTTP transport for one host, which dials, verifies and times out as the settings say.
+func (c *Connection) Transport(host string) (*http.Transport, error) {
+	config, err := c.tlsFor(host)
+	return &http.Transport{
+		TLSClientConfig: config, Proxy: http.ProxyFromEnvironment, DisableCompression: true,
+		MaxIdleConnsPerHost: c.Settings.Limit, IdleConnTimeout: c.Settings.Timeout / 2,
+		DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
+			socket, err := c.Dial(ctx, network, address)
+			if err != nil {
+				return nil, err
+			}
+			return c.Watch(socket), nil
+		},
+	}, err
+}
+
+func (c *Connection) tlsFor(host string) (*tls.Config, error) {
+	config := &tls.Config{ServerName: host, MinVersion: tls.VersionTLS12, InsecureSkipVerify: c.Settings.Insecure} //nolint:gosec // only on request
 	if c.Settings.Trust != "" && !c.Settings.Insecure {
 		trusted, err := c.trusted()
 		if err != nil {

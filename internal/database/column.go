@@ -152,7 +152,11 @@ func (c *Column) Cell(text string) (Cell, error) {
 }
 
 func (c *Column) reject(text string, cause error) error {
-	return fault.Permanent.Wrap(fmt.Errorf("column %s (%s): %.80q %w", c.Name, c.Type, text, cause))
+	what := "column"
+	if strings.HasPrefix(c.Name, ":") {
+		what = "parameter"
+	}
+	return fault.Permanent.Wrap(fmt.Errorf("%s %s (%s): %.80q %w", what, c.Name, c.Type, text, cause))
 }
 
 func (c *Column) spell(text string) (string, error) {

@@ -67,6 +67,9 @@ func Open(c *conn.Connection) (*DB, error) {
 			return nil, fault.Unreachable.Wrap(fmt.Errorf("connection %s has no URL", c.Name))
 		}
 		db := &DB{c: c, dialect: dialectOf(c), timeout: c.Settings.Timeout}
+		if c.Settings.Auth != "" && c.URL.Scheme != "sqlserver" {
+			return nil, fault.Unreachable.Wrap(fmt.Errorf("connection %s: of the databases, only SQL Server takes `auth`", c.Name))
+		}
 		connector, err := db.connector(c)
 		if err != nil {
 			return nil, fault.Unreachable.Wrap(fmt.Errorf("connection %s: %s", c.Name, c.Redact(err.Error())))
@@ -107,7 +110,7 @@ func (s *signingIn) Connect(ctx context.Context) (opened driver.Conn, err error)
 		ctx, cancel := context.WithTimeout(ctx, s.db.timeout)
 		defer cancel()
 		opened, err = s.Connector.Connect(ctx)
-		if class, _ := s.db.class(err); class == fault.Refused {
+		if class, _ := s.db.class(err); class == fault.Refused || fault.Of(err) == fault.Refused {
 			return fault.Refused.Wrap(err)
 		}
 		return fault.Unreachable.Wrap(err)

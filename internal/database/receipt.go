@@ -66,6 +66,9 @@ func (s *Session) OpenLane(ctx context.Context, lane string) (Receipt, error) {
 }
 
 func needsReceipts(cause error) error {
+	if sqliteBusy(cause) {
+		return cause
+	}
 	return fault.Halted.Wrap(fmt.Errorf("delivering exactly once needs the table trestle_receipts (%w). Have this run, and grant select, "+
 		"insert and update on the table: %s; or accept repeats after a crash with `delivery: at-least-once`", cause, receiptsDDL))
 }

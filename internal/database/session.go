@@ -105,6 +105,22 @@ func (s *Session) QueryEach(ctx context.Context, statement string, args [][]any,
 	return rejections, nil
 }
 
+// ExecuteAll runs a statement once for each list of arguments, until one fails.
+func (tx *Tx) ExecuteAll(ctx context.Context, statement string, args [][]any) error {
+	if tx.pipeline != nil && len(args[0]) > 0 {
+		return tx.timed(ctx, func(ctx context.Context) error {
+			_, err := tx.pipeline(ctx, tx.Session, statement, args, func(int) Sink { return &Result{Limit: 1} })
+			return err
+		})
+	}
+	for _, list := range args {
+		if _, err := tx.Execute(ctx, statement, list...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // Tx is a transaction, at read committed where the database has that.
 type Tx struct{ *Session }
 

@@ -75,6 +75,11 @@ func sqliteClass(err error) (fault.Class, bool) {
 	return fault.Unreachable, true
 }
 
+func sqliteBusy(err error) bool {
+	failure, ok := errors.AsType[*modernc.Error](err)
+	return ok && failure.Code()&0xff == codes.SQLITE_BUSY
+}
+
 type unprepared struct{ error }
 
 func (u unprepared) Unwrap() error { return u.error }
@@ -166,6 +171,8 @@ func readSQLite(rows driver.Rows, to Sink) (err error) {
 		declared := strings.ToLower(rows.(driver.RowsColumnTypeDatabaseTypeName).ColumnTypeDatabaseTypeName(i))
 		if fields[i] = (Field{name, sqliteKind(declared)}); declared == "date" {
 			fields[i].Kind = Date
+		} else if declared == "datetime" || declared == "timestamp" { // which the driver parses
+			fields[i].Kind = DateTime
 		}
 	}
 	err = rows.Next(values)

@@ -13,10 +13,12 @@ import (
 	"strings"
 	"time"
 
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
 	mssql "github.com/microsoft/go-mssqldb"
 	"github.com/microsoft/go-mssqldb/msdsn"
 
 	"trestle/internal/conn"
+	"trestle/internal/entra"
 	"trestle/internal/fault"
 )
 
@@ -67,7 +69,9 @@ func sqlServer() *dialect {
 
 func sqlServerConnector(c *conn.Connection) (driver.Connector, error) {
 	address, options := *c.URL, c.URL.Query()
-	if user, password := c.Login(); user != "" {
+	if user, password := c.Login(); c.Settings.Auth != "" {
+		address.User = nil
+	} else if user != "" {
 		address.User = url.UserPassword(user, password)
 	}
 	// Without this the driver encrypts only the login, and trusts any certificate.
@@ -87,9 +91,32 @@ func sqlServerConnector(c *conn.Connection) (driver.Connector, error) {
 		}
 		config.TLSConfig.DynamicRecordSizingDisabled = true // SQL Server wants one record for each packet
 	}
-	connector := mssql.NewConnectorConfig(config)
+	connector, err := sqlServerLogin(c, config)
+	if err != nil {
+		return nil, err
+	}
 	connector.Dialer = hostDialer{c}
 	return advising{connector, "certificate", "name the server's certificate or its authority under the connection's `trust`"}, nil
+}
+
+func sqlServerLogin(c *conn.Connection, config msdsn.Config) (*mssql.Connector, error) {
+	if c.Settings.Auth == "" {
+		return mssql.NewConnectorConfig(config), nil
+	}
+	credential, err := entra.Credential(c)
+	if err != nil {
+		return nil, err
+	}
+	scope := "https://database.windows.net/.default"
+	for _, cloud := range []string{"database.usgovcloudapi.net", "database.chinacloudapi.cn"} {
+		if strings.HasSuffix(config.Host, "."+cloud) {
+			scope = "https://" + cloud + "/.default"
+		}
+	}
+	return mssql.NewSecurityTokenConnector(config, func(ctx context.Context) (string, error) {
+		token, err := credential.GetToken(ctx, policy.TokenRequestOptions{Scopes: []string{scope}})
+		return token.Token, err
+	})
 }
 
 // hostDialer makes the driver leave the resolving of names to the connection.

@@ -12,7 +12,9 @@ import (
 	mssql "github.com/microsoft/go-mssqldb"
 
 	"trestle/internal/conn"
+	"trestle/internal/fault"
 	"trestle/internal/message"
+	"trestle/internal/setting"
 )
 
 // Statement is SQL whose :Name parameters have been replaced by the database's own.
@@ -21,8 +23,8 @@ type Statement struct {
 	// Parameters are the names in the order of the placeholders. A name may come more than once.
 	Parameters []string
 
-	scheme  string
-	varchar []bool
+	scheme string
+	types  map[string]*Column
 }
 
 // token matches what may hide a colon, and then a parameter. SQL Server's brackets are added for it alone.
@@ -59,27 +61,83 @@ func Compile(c *conn.Connection, text string) (*Statement, error) {
 		}
 		text = text[at[1]:]
 	}
-	statement.Text, statement.varchar = out.String()+text, make([]bool, len(statement.Parameters))
+	statement.Text = out.String() + text
 	if strings.TrimSpace(statement.Text) == "" {
 		return nil, errors.New("the statement is empty")
 	}
 	return statement, nil
 }
 
-// Varchar makes SQL Server get a parameter as varchar, so that it can seek in an index on a varchar column.
-// It reports whether the statement has the parameter.
-func (s *Statement) Varchar(name string) bool {
-	for i, own := range s.Parameters {
-		s.varchar[i] = s.varchar[i] || own == name
-	}
-	return slices.Contains(s.Parameters, name)
+// Types declares the types of parameters.
+type Types struct {
+	Types setting.Named[string] `key:"types" help:"A type for some parameters: text, varchar, integer, decimal, float, boolean, date, datetime, datetimeoffset or binary. Such a parameter is checked as a column is, and is NULL when absent or, unless it is text, empty. With varchar, SQL Server can use an index on a varchar column."`
 }
 
-// Argument returns a value as the driver should get it for the parameter at a place.
-func (s *Statement) Argument(place int, value message.Value) any {
+// Declare gives the parameters of some statements their types.
+func (t Types) Declare(statements ...*Statement) error {
+	kind := kindsOf(map[Kind]string{
+		Text: "text varchar", Integer: "integer", Decimal: "decimal", Double: "float", Bool: "boolean", Date: "date",
+		DateTime: "datetime", Zoned: "datetimeoffset", Binary: "binary",
+	})
+	types := map[string]*Column{}
+	for _, entry := range t.Types {
+		column := &Column{Name: ":" + entry.Name, Type: entry.Value, Kind: kind(entry.Value), scale: -1}
+		if types[entry.Name] = column; column.Kind == Other {
+			return entry.Node.Place.Errorf("%q is not a type that a parameter can have", entry.Value)
+		} else if !slices.ContainsFunc(statements, func(s *Statement) bool { return slices.Contains(s.Parameters, entry.Name) }) {
+			return entry.Node.Place.Errorf("there is no parameter :%s", entry.Name)
+		}
+	}
+	for _, statement := range statements {
+		statement.types = types
+	}
+	return nil
+}
+
+// Presence says whether a message has a value.
+type Presence uint8
+
+// The ways in which a value can be there or not.
+const (
+	Absent Presence = iota
+	Nil
+	Present
+)
+
+// Argument returns a value as the driver should get it for a parameter. Its errors are permanent.
+func (s *Statement) Argument(name string, value message.Value, presence Presence) (any, error) {
+	column := s.types[name]
 	switch {
-	case s.scheme == "sqlserver" && s.varchar[place] && utf8.RuneCountInString(value.Text) == len(value.Text):
-		return mssql.VarChar(value.Text) // other text would need the column's code page, so it stays Unicode
+	case column == nil && presence == Absent:
+		return nil, fault.Permanent.Wrap(fmt.Errorf("the message has no value for :%s; if that should mean NULL, declare it under `types`", name))
+	case column == nil && presence == Nil:
+		return nil, nil
+	case column == nil:
+		return s.untyped(value), nil
+	}
+	cell, err := Cell{Null: true}, error(nil)
+	if presence == Present {
+		cell, err = column.Cell(value.Text)
+	}
+	switch {
+	case err != nil:
+		return nil, err
+	case cell.Null && column.Kind == Binary && s.scheme == "sqlserver":
+		return []byte(nil), nil
+	case cell.Null:
+		return nil, nil
+	case column.Type == "varchar" && s.scheme == "sqlserver" && utf8.RuneCountInString(cell.Text) == len(cell.Text):
+		return mssql.VarChar(cell.Text), nil // other text would need the column's code page, so it stays Unicode
+	case column.Kind == Integer || column.Kind == Bool:
+		if number, err := strconv.ParseInt(cell.Text, 10, 64); err == nil {
+			return number, nil
+		}
+	}
+	return standardBind(column, cell)
+}
+
+func (s *Statement) untyped(value message.Value) any {
+	switch {
 	case value.Kind == message.Bool && value.Text == "true":
 		return int64(1)
 	case value.Kind == message.Bool:

@@ -77,7 +77,7 @@ func (p *Port) Try(messages ...*message.Message) ([]error, error) {
 	attempt.Record = func(_ context.Context, intent []byte) error {
 		return p.Stop.around(func() {
 			p.Recorded, p.intent = attempt.Number, slices.Clone(intent)
-			p.open = &adapter.Attempt{Lane: p.lane, Number: attempt.Number, Count: count, Record: attempt.Record, Errors: make([]error, count)}
+			p.open = &adapter.Attempt{Lane: p.lane, Number: attempt.Number, Count: count, Record: attempt.Record, Errors: make([]error, count), Replies: p.Replies}
 		})
 	}
 	_, exact := p.Destination.(adapter.Settler)

@@ -34,7 +34,8 @@ func (p *putter) Deliver(ctx context.Context, attempt *adapter.Attempt) error {
 		if err != nil && len(written) == 0 {
 			return err
 		} else if err != nil { // what is written must not be sent again
-			for later := i; later < attempt.Count; later++ {
+			attempt.Errors[i] = err
+			for later := i + 1; later < attempt.Count; later++ {
 				attempt.Errors[later] = adapter.ErrNotTried
 			}
 		}

@@ -312,7 +312,7 @@ func unlessMissing(err error) error {
 }
 
 func (r *round) remove(ctx context.Context, f *file, archived *[]string) error {
-	if !f.claimed() && !r.c.Settings.Mailbox {
+	if !f.claimed() && !r.c.Settings.Mailbox { // a store that takes conditions may yet ignore them
 		if err := r.unchanged(ctx, f); err != nil {
 			return err
 		}

@@ -77,8 +77,9 @@ func (d *courier) Check(ctx context.Context) error {
 
 // intent is what Settle needs to know of an attempt.
 type intent struct {
-	Token   string `json:"token"`
-	Without []int  `json:"without,omitempty"` // the messages that the transaction does not hold
+	Token   string         `json:"token"`
+	Without []int          `json:"without,omitempty"` // the messages that the transaction does not hold
+	Replies map[int]string `json:"replies,omitempty"`
 }
 
 func (d *courier) Deliver(ctx context.Context, attempt *adapter.Attempt) error {
@@ -128,7 +129,7 @@ func (d *courier) try(ctx context.Context, s *database.Session, attempt *adapter
 	}
 	committing := false
 	err := s.Transact(ctx, func(tx *database.Tx) (err error) {
-		plan := intent{Token: rand.Text()}
+		plan := intent{Token: rand.Text(), Replies: map[int]string{}}
 		if d.receipts {
 			err = tx.Advance(ctx, database.Receipt{Lane: attempt.Lane, Number: attempt.Number, Token: plan.Token})
 		}
@@ -163,7 +164,10 @@ func (d *courier) commitError(err error, committing bool, attempt *adapter.Attem
 func record(ctx context.Context, attempt *adapter.Attempt, plan intent) error {
 	for i, err := range attempt.Errors {
 		if err != nil {
-			plan.Without = append(plan.Without, i)
+			plan.Without, attempt.Replies[i] = append(plan.Without, i), nil
+		} else if reply := attempt.Replies[i]; reply != nil {
+			text, _ := reply.Body.Bytes() // it is in memory
+			plan.Replies[i] = string(text)
 		}
 	}
 	data, err := json.Marshal(plan)
@@ -190,6 +194,11 @@ func (d receiptedCourier) Settle(ctx context.Context, attempt *adapter.Attempt, 
 	for _, i := range plan.Without {
 		delivered[i] = false
 	}
+	for i, text := range plan.Replies {
+		if committed && i < len(attempt.Replies) {
+			attempt.Replies[i] = newReply([]byte(text))
+		}
+	}
 	return delivered, nil
 }
 
@@ -202,4 +211,17 @@ func reject(attempt *adapter.Attempt, members []int, rejections database.Rejecti
 		doomed.From, doomed.To = members[doomed.From], members[doomed.To-1]+1
 	}
 	return err
+}
+
+// isolate runs work on the messages that have no error yet, a few at a time, and undoes it for those that are rejected.
+func isolate(ctx context.Context, tx *database.Tx, attempt *adapter.Attempt, work func(members []int) error) error {
+	const stride = 128 // messages that share a savepoint
+	var members []int
+	for i, err := range attempt.Errors {
+		if err == nil {
+			members = append(members, i)
+		}
+	}
+	rejections, err := tx.Isolate(ctx, len(members), stride, attempt.Ordered, func(from, to int) error { return work(members[from:to]) })
+	return reject(attempt, members, rejections, err)
 }

@@ -64,25 +64,14 @@ func (w *familyWriter) prepare(ctx context.Context, s *database.Session, _ *adap
 }
 
 func (w *familyWriter) write(ctx context.Context, tx *database.Tx, attempt *adapter.Attempt) error {
-	return isolateEach(ctx, tx, attempt, func(i int) error { return w.writeOne(ctx, tx, attempt.Messages[i]) })
-}
-
-// isolateEach runs work for each message that has no error yet, undoing it for those that are rejected.
-func isolateEach(ctx context.Context, tx *database.Tx, attempt *adapter.Attempt, work func(i int) error) error {
-	var members []int
-	for i, err := range attempt.Errors {
-		if err == nil {
-			members = append(members, i)
+	return isolate(ctx, tx, attempt, func(members []int) error {
+		for _, i := range members {
+			if err := w.writeOne(ctx, tx, attempt.Messages[i]); err != nil {
+				return err
+			}
 		}
-	}
-	const stride = 64 // messages that share a savepoint
-	rejections, err := tx.Isolate(ctx, len(members), stride, attempt.Ordered, func(from, to int) (err error) {
-		for ; from < to && err == nil; from++ {
-			err = work(members[from])
-		}
-		return err
+		return nil
 	})
-	return reject(attempt, members, rejections, err)
 }
 
 func (w *familyWriter) writeOne(ctx context.Context, tx *database.Tx, m *message.Message) error {

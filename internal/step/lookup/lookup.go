@@ -27,7 +27,7 @@ type Settings struct {
 	Missing    []string      `key:"missing" help:"The values to use when there is no row. Without it the message is suspended."`
 	Cache      time.Duration `key:"cache" default:"1m" help:"How long a row is remembered; 0s for not at all. The lack of a row is never remembered."`
 	Memory     setting.Size  `key:"memory" default:"32MiB" help:"The most that the cache may hold."`
-	Varchar    []string      `key:"varchar" help:"Parameters that SQL Server should get as varchar, so that it can use an index on a varchar column."`
+	database.Types
 }
 
 // Build implements step.Settings.
@@ -40,10 +40,8 @@ func (s *Settings) Build(env *step.Env) (step.Step, error) {
 	if err != nil {
 		return nil, setting.Wrong("lookup", err)
 	}
-	for _, name := range s.Varchar {
-		if !statement.Varchar(name) {
-			return nil, setting.Wrong("varchar", fmt.Errorf("the query has no parameter :%s", name))
-		}
+	if err := s.Declare(statement); err != nil {
+		return nil, err
 	}
 	l := &lookup{c: c, statement: statement, into: s.Into, cache: newCache(s.Cache, int(s.Memory))}
 	if s.Missing != nil && len(s.Missing) != len(s.Into) {
@@ -66,6 +64,7 @@ type lookup struct {
 // miss is a key that the cache lacks, with the places of the messages that have it.
 type miss struct {
 	key    string
+	args   []any
 	places []int
 	result database.Result
 }
@@ -102,11 +101,7 @@ func (l *lookup) fromCache(messages []*message.Message, found []message.Properti
 	now := l.cache.lock()
 	defer l.cache.unlock()
 	for i, m := range messages {
-		key, err := l.key(m)
-		if err != nil {
-			m.Err = err
-			continue
-		}
+		key := l.key(m)
 		var hit bool
 		if found[i], hit = l.cache.get(key, now); hit {
 			continue
@@ -117,6 +112,9 @@ func (l *lookup) fromCache(messages []*message.Message, found []message.Properti
 		asked := byKey[key]
 		if asked == nil {
 			asked = &miss{key: key, result: database.Result{Limit: 2}}
+			if asked.args, m.Err = l.arguments(m); m.Err != nil {
+				continue
+			}
 			byKey[key], misses = asked, append(misses, asked)
 		}
 		asked.places = append(asked.places, i)
@@ -124,27 +122,40 @@ func (l *lookup) fromCache(messages []*message.Message, found []message.Properti
 	return misses
 }
 
-func (l *lookup) key(m *message.Message) (key string, err error) {
+func (l *lookup) key(m *message.Message) (key string) {
+	const absent = "\xff" // which is not text
 	for _, name := range l.statement.Parameters {
 		value, ok := m.Get(name)
-		switch {
-		case !ok:
-			return "", fault.Permanent.Wrap(fmt.Errorf("the query needs the property %s, which this message lacks", name))
-		case len(l.statement.Parameters) == 1:
-			return value.Text, nil
+		if !ok {
+			value.Text = absent
+		}
+		if len(l.statement.Parameters) == 1 {
+			return value.Text
 		}
 		key += strconv.Itoa(len(value.Text)) + ":" + value.Text
 	}
-	return key, nil
+	return key
+}
+
+func (l *lookup) arguments(m *message.Message) (args []any, err error) {
+	args = make([]any, len(l.statement.Parameters))
+	for i, name := range l.statement.Parameters {
+		presence := database.Absent
+		value, ok := m.Get(name)
+		if ok {
+			presence = database.Present
+		}
+		if args[i], err = l.statement.Argument(name, value, presence); err != nil {
+			return nil, err
+		}
+	}
+	return args, nil
 }
 
 func (l *lookup) ask(ctx context.Context, messages []*message.Message, misses []*miss, found []message.Properties) error {
 	args := make([][]any, len(misses))
 	for i, asked := range misses {
-		for place, name := range l.statement.Parameters {
-			value, _ := messages[asked.places[0]].Get(name)
-			args[i] = append(args[i], l.statement.Argument(place, value))
-		}
+		args[i] = asked.args
 	}
 	var rejections database.Rejections
 	err := database.Use(ctx, l.c, func(s *database.Session) (err error) {

@@ -93,7 +93,7 @@ func TestAnOutageWaitsAndLeavesTheMessagesAsTheyWere(t *testing.T) {
 
 func TestAParameterCanBeSentAsVarchar(t *testing.T) {
 	server := testserver.NewTDS(t, nil)
-	s := build(t, types(t, server.Database), "select name from types where code = :Code", "varchar: Code")
+	s := build(t, types(t, server.Database), "select name from types where code = :Code", "types: {Code: varchar}")
 	answers(t, s, "007", "é")
 	requests := server.Requests()
 	adaptertest.Equal(t, "declared", []string{requests[0].Declared, requests[1].Declared}, "@p1 varchar(3)", "@p1 nvarchar(1)")

@@ -298,13 +298,6 @@ type ftpDownload struct{ *ftp.Response }
 
 func (d ftpDownload) Close() error { return ftpError(d.Response.Close()) }
 
-func (s *ftpSession) free(name string) error {
-	if _, err := s.stat(name); !errors.Is(err, fs.ErrNotExist) {
-		return cmp.Or(err, fs.ErrExist)
-	}
-	return nil
-}
-
 // uploading marks the data connection once the server has agreed to take the file.
 type uploading struct {
 	io.Reader
@@ -318,49 +311,21 @@ func (u *uploading) Read(p []byte) (int, error) {
 }
 
 func (s *ftpSession) write(name string, content io.Reader, how Mode) error {
-	if how == Create {
-		if err := s.free(name); err != nil {
-			return err
-		}
-	}
 	store, upload := s.server.Stor, &uploading{Reader: content, session: s}
 	if how == Append {
 		store = s.server.Append
 	}
-	return inFolder(name, func() error {
-		err := store(name, upload)
-		if upload.begun {
-			return fault.Unreachable.Wrap(err)
-		}
-		return ftpError(err)
-	}, s.server.MakeDir)
+	err := store(name, upload)
+	if upload.begun {
+		return fault.Unreachable.Wrap(err)
+	}
+	return ftpError(err)
 }
 
 func (s *ftpSession) remove(name string) error { return s.missing(name, s.server.Delete(name)) }
 
-func (s *ftpSession) rename(from, to string, how Mode) error {
-	if how == Create {
-		if err := s.free(to); err != nil {
-			return err
-		}
-	}
-	try := func() error { return s.missing(from, s.server.Rename(from, to)) }
-	err := inFolder(to, try, s.server.MakeDir)
-	if err != nil && how == Overwrite && fault.Of(err) == fault.Passing && !errors.Is(err, fs.ErrNotExist) {
-		return s.replace(from, to, err)
-	}
-	return err
+func (s *ftpSession) rename(from, to string, _ Mode) error {
+	return s.missing(from, s.server.Rename(from, to))
 }
 
-// replace is for servers that rename nothing onto an existing file. The old one is kept until the new is in place.
-func (s *ftpSession) replace(from, to string, refusal error) error {
-	aside := from + ".old"
-	if s.server.Rename(to, aside) != nil {
-		return refusal
-	}
-	if err := s.server.Rename(from, to); err != nil {
-		return ftpError(errors.Join(err, s.server.Rename(aside, to)))
-	}
-	_ = s.server.Delete(aside) // the new file is in place either way
-	return nil
-}
+func (s *ftpSession) makeFolder(name string) error { return s.server.MakeDir(name) }

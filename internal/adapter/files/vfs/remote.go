@@ -1,10 +1,12 @@
 package vfs
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"path"
 	"sync"
 	"time"
@@ -20,7 +22,9 @@ type session interface {
 	stat(name string) (Entry, error)
 	// open's reader confirms the transfer when it is closed.
 	open(name string, offset int64) (io.ReadCloser, error)
+	// write and rename need not refuse a clash or make folders. Once write has read any content, its errors are fault.Unreachable.
 	write(name string, content io.Reader, how Mode) error
+	makeFolder(name string) error
 	remove(name string) error
 	rename(from, to string, how Mode) error
 	alive() bool
@@ -181,7 +185,9 @@ func (r *remote) Stat(ctx context.Context, name string) (entry Entry, err error)
 }
 
 func (r *remote) Write(ctx context.Context, name string, content io.Reader, how Put) error {
-	return r.do(ctx, "write", name, func(s session, name string) error { return s.write(name, content, how.Mode) })
+	return r.do(ctx, "write", name, func(s session, name string) error {
+		return placing(s, name, how.Mode, func() error { return s.write(name, content, how.Mode) })
+	})
 }
 
 func (r *remote) Remove(ctx context.Context, name string) error {
@@ -189,7 +195,26 @@ func (r *remote) Remove(ctx context.Context, name string) error {
 }
 
 func (r *remote) Rename(ctx context.Context, from, to string, how Mode) error {
-	return r.do(ctx, "rename a file to", to, func(s session, to string) error { return s.rename(path.Join(r.root, from), to, how) })
+	return r.do(ctx, "rename a file to", to, func(s session, to string) error {
+		from := path.Join(r.root, from)
+		if path.Dir(from) == path.Dir(to) && how == Overwrite {
+			return replace(s, from, to)
+		}
+		return placing(s, to, how, func() error { return s.rename(from, to, how) })
+	})
+}
+
+// replace also serves servers that rename nothing onto an existing file. The old one is kept until the new is in place.
+func replace(s session, from, to string) error {
+	refusal, aside := s.rename(from, to, Overwrite), from+".old"
+	if refusal == nil || fault.Of(refusal) != fault.Passing || errors.Is(refusal, fs.ErrNotExist) || s.rename(to, aside, Create) != nil {
+		return refusal
+	}
+	if err := s.rename(from, to, Create); err != nil {
+		return errors.Join(err, s.rename(aside, to, Create))
+	}
+	_ = s.remove(aside) // the new file is in place either way
+	return nil
 }
 
 func (r *remote) Open(ctx context.Context, name string, offset int64) (io.ReadCloser, error) {
@@ -244,20 +269,25 @@ func (d *download) Close() error {
 	return nil
 }
 
-// inFolder tries something that fails while a file's folder is missing. If it was, it makes it and tries again.
-func inFolder(name string, try func() error, makeFolder func(string) error) error {
+// placing puts a file at a name. It looks for a clash first, since servers differ on that, and makes the folder if that turns out to be missing.
+func placing(s session, name string, how Mode, try func() error) error {
+	if how == Create {
+		if _, err := s.stat(name); !errors.Is(err, fs.ErrNotExist) {
+			return cmp.Or(err, fs.ErrExist)
+		}
+	}
 	err := try()
-	if err == nil || fault.Of(err) == fault.Unreachable || !makeFolders(path.Dir(name), makeFolder) {
+	if err == nil || fault.Of(err) == fault.Unreachable {
 		return err
 	}
+	makeFolders(path.Dir(name), s.makeFolder)
 	return try()
 }
 
-func makeFolders(folder string, makeFolder func(string) error) (made bool) {
+func makeFolders(folder string, makeFolder func(string) error) {
 	for end := 1; end <= len(folder) && folder != "." && folder != "/"; end++ {
 		if end == len(folder) || folder[end] == '/' {
-			made = makeFolder(folder[:end]) == nil // most exist already
+			_ = makeFolder(folder[:end]) // most exist already
 		}
 	}
-	return made
 }

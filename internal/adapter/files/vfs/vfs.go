@@ -98,7 +98,7 @@ var (
 )
 
 // Schemes are those of the connections that hold files.
-var Schemes = []string{"file", "ftp", "ftps"}
+var Schemes = []string{"file", "ftp", "ftps", "sftp", "azblob", "s3"}
 
 // Open returns a connection's file system. It connects only when it is used, and holds nothing that needs closing.
 func Open(c *conn.Connection) (FS, error) {
@@ -110,6 +110,12 @@ func Open(c *conn.Connection) (FS, error) {
 		return &Local{root: c.LocalPath()}, nil
 	case "ftp", "ftps":
 		return newFTP(c), nil
+	case "sftp":
+		return newSFTP(c), nil
+	case "azblob":
+		return newObjects(c, openAzure), nil
+	case "s3":
+		return newObjects(c, openS3), nil
 	}
 	return nil, fmt.Errorf("%s connections hold no files", c.URL.Scheme)
 }
