@@ -23,7 +23,7 @@ var layers = [][]string{
 	{"step", "adapter"},
 	{"queue"},
 	{"store", "database"},
-	{"relay"},
+	{"relay", "entra"},
 	{"expr", "conn"},
 	{"mapping"},
 	{"flatfile"},

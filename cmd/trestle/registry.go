@@ -7,6 +7,7 @@ import (
 	"trestle/internal/adapter/queues"
 	"trestle/internal/adapter/sql"
 	"trestle/internal/app"
+	"trestle/internal/schedule"
 	"trestle/internal/step"
 	"trestle/internal/step/assign"
 	"trestle/internal/step/codec"
@@ -29,6 +30,9 @@ func registry() app.Registry {
 		},
 		Sources: []adapter.SourceSettings{
 			&files.Source{},
+			&sql.Poll{},
+			&sql.Table{Kinds: []adapter.SourceSettings{&files.Source{}}},
+			&schedule.Source{},
 			&httpin.Settings{},
 			&queues.Source{},
 		},
@@ -36,6 +40,7 @@ func registry() app.Registry {
 			&files.Destination{},
 			&queues.Destination{},
 			&sql.Insert{},
+			&sql.Execute{},
 		},
 	}
 }

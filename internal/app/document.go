@@ -11,6 +11,7 @@ import (
 	"trestle/internal/conn"
 	"trestle/internal/expr"
 	"trestle/internal/queue"
+	"trestle/internal/schedule"
 	"trestle/internal/setting"
 	"trestle/internal/step"
 )
@@ -44,6 +45,7 @@ type ReceivePort struct {
 type Location struct {
 	Name    string `key:"name" help:"The location's name in status and in BTS.ReceiveLocationName. Without one it is its address."`
 	Enabled bool   `key:"enabled" default:"true" help:"A location that is not enabled takes nothing."`
+	schedule.Window
 }
 
 // SendPort declares a send port.
@@ -58,6 +60,7 @@ type SendPort struct {
 	Archive   bool                                         `key:"archive" help:"The port only keeps copies. A message that no other port or workflow wants is suspended, not archived."`
 	Replies   Steps                                        `key:"replies" help:"What is done to each reply from the destination before it is published."`
 	Enabled   bool                                         `key:"enabled" default:"true" help:"A port that is not enabled is checked for unknown keys only, and gets no messages."`
+	schedule.Window
 }
 
 // Retry declares a send port's retries.

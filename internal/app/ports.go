@@ -113,7 +113,11 @@ func (b *builder) location(entry *setting.Node, env *adapter.Env) (*adapter.Loca
 	if err != nil {
 		return nil, entry.Blame(err)
 	}
-	return &adapter.Location{Name: cmp.Or(common.Name, source.Address()), Kind: setting.NameOf(settings), Source: source}, nil
+	window, err := common.Build()
+	if err != nil {
+		return nil, entry.Blame(err)
+	}
+	return &adapter.Location{Name: cmp.Or(common.Name, source.Address()), Kind: setting.NameOf(settings), Source: source, Window: window}, nil
 }
 
 func (b *builder) sendPort(entry setting.Entry[SendPort]) *engine.SendPort {
@@ -123,6 +127,9 @@ func (b *builder) sendPort(entry setting.Entry[SendPort]) *engine.SendPort {
 		To: b.destination(settings.To.Node, env), Retries: settings.Retry.Times, RetryEvery: settings.Retry.Every,
 		Ordered: settings.Ordered, StopOnFailure: settings.Ordered && settings.OnFailure == "stop",
 	}
+	var err error
+	port.Window, err = settings.Build()
+	b.blame(entry.Node, err)
 	if settings.Backup != nil {
 		port.Backup = b.destination(settings.Backup.Node, env)
 		if settings.Ordered {

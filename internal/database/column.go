@@ -20,7 +20,7 @@ import (
 // Kind is what a column holds.
 type Kind uint8
 
-// The kinds of column. The database alone judges values of kind Other.
+// The kinds of column. Their numbers are stored with the position of a poll. The database alone judges values of kind Other.
 const (
 	Text Kind = iota
 	Other
@@ -38,6 +38,9 @@ const (
 	GUID
 	XML
 )
+
+// IsNumber reports whether values of the kind are numbers.
+func (k Kind) IsNumber() bool { return k >= Integer && k <= Bits }
 
 func kindsOf(names map[Kind]string) func(string) Kind {
 	kinds := map[string]Kind{}

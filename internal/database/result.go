@@ -25,7 +25,7 @@ type Field struct {
 func (f Field) Value(cell Cell) message.Value {
 	value := message.TextValue(cell.Text)
 	switch {
-	case f.Kind >= Integer && f.Kind <= Bits:
+	case f.Kind.IsNumber():
 		value.Kind = message.Number
 	case f.Kind == Bool && (cell.Text == "true" || cell.Text == "false"):
 		value.Kind = message.Bool

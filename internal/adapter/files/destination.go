@@ -63,6 +63,9 @@ func (t *target) Close() error    { return nil }
 
 func (t *target) Check(ctx context.Context) error { return checkFolder(ctx, t.c, t.namer.folder, true) }
 
+// Folder implements adapter.Local.
+func (t *target) Folder() string { return localFolder(t.c, t.namer.folder) }
+
 // Limit implements adapter.Limiter.
 func (t *target) Limit() int {
 	if t.local {

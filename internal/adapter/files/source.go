@@ -120,6 +120,17 @@ func (p *poller) Address() string {
 	return address(p.c, path.Join(p.folder, strings.Join(p.settings.Mask, ",")))
 }
 
+// Folder implements adapter.Local.
+func (p *poller) Folder() string { return localFolder(p.c, p.folder) }
+
+func localFolder(c *conn.Connection, folder string) string {
+	files, _ := vfs.Open(c) // one that cannot be opened is not local
+	if local, ok := files.(*vfs.Local); ok {
+		return local.Path(folder)
+	}
+	return ""
+}
+
 func (p *poller) Close() error {
 	p.watch.stop(p.changed)
 	p.fs, p.receipts, p.seen = nil, nil, nil
