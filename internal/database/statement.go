@@ -68,13 +68,13 @@ func Compile(c *conn.Connection, text string) (*Statement, error) {
 	return statement, nil
 }
 
-// Types declares the types of parameters.
-type Types struct {
+// ParameterTypes declares the types of parameters.
+type ParameterTypes struct {
 	Types setting.Named[string] `key:"types" help:"A type for some parameters: text, varchar, integer, decimal, float, boolean, date, datetime, datetimeoffset or binary. Such a parameter is checked as a column is, and is NULL when absent or, unless it is text, empty. With varchar, SQL Server can use an index on a varchar column."`
 }
 
 // Declare gives the parameters of some statements their types.
-func (t Types) Declare(statements ...*Statement) error {
+func (t ParameterTypes) Declare(statements ...*Statement) error {
 	kind := kindsOf(map[Kind]string{
 		Text: "text varchar", Integer: "integer", Decimal: "decimal", Double: "float", Bool: "boolean", Date: "date",
 		DateTime: "datetime", Zoned: "datetimeoffset", Binary: "binary",

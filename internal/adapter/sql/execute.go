@@ -23,7 +23,7 @@ type Execute struct {
 	Statements []string `key:"sql" required:"true" help:"Runs a statement or procedure, or a list of them, for each message: all or none. :Name stands for the entry under parameters, else the property, else the child of the root with that name; :body is the whole message."`
 	Target
 	Parameters setting.Named[expr.Template] `key:"parameters" help:"Values for parameters, from expressions."`
-	database.Types
+	database.ParameterTypes
 	Reply string `key:"reply" help:"Publish the results as a reply with this root, as namespace#name."`
 	Row   string `key:"row" help:"The element for each row of a reply. Without it that is row, in the root's namespace, but one column of XML is taken as it is."`
 }

@@ -27,7 +27,7 @@ type Settings struct {
 	Missing    []string      `key:"missing" help:"The values to use when there is no row. Without it the message is suspended."`
 	Cache      time.Duration `key:"cache" default:"1m" help:"How long a row is remembered; 0s for not at all. The lack of a row is never remembered."`
 	Memory     setting.Size  `key:"memory" default:"32MiB" help:"The most that the cache may hold."`
-	database.Types
+	database.ParameterTypes
 }
 
 // Build implements step.Settings.
