@@ -3,6 +3,7 @@ package conn
 import (
 	"net/url"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -35,11 +36,19 @@ func (s *Set) Redact(text string) string {
 // Redact is that of the connection's Set.
 func (c *Connection) Redact(text string) string { return c.set.Redact(text) }
 
+var signature = regexp.MustCompile(`\bsig=([^&; ]+)`)
+
 func (s *Set) hideSettings(settings *Settings) {
 	for _, field := range reflect.VisibleFields(reflect.TypeOf(*settings)) {
 		if field.Tag.Get("secret") == "true" && field.Name != "URL" {
 			s.Hide(reflect.ValueOf(*settings).FieldByIndex(field.Index).String())
 		}
+	}
+	// A signature goes out among other parameters, in another order.
+	for _, found := range signature.FindAllStringSubmatch(settings.Token+" "+settings.Password, -1) {
+		plain, _ := url.PathUnescape(found[1])
+		s.Hide(plain)
+		s.Hide(found[1])
 	}
 }
 

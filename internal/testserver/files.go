@@ -6,6 +6,7 @@ import (
 	"crypto/rsa"
 	"encoding/pem"
 	"os"
+	"os/user"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -86,10 +87,15 @@ func SFTP(t testing.TB, options ...string) *FileServer {
 		"AuthorizedKeysFile "+WriteFile(t, home, "authorized", string(ssh.MarshalAuthorizedKey(login))),
 		"PasswordAuthentication no", "DisableForwarding yes", "Subsystem sftp internal-sftp", "ForceCommand internal-sftp",
 	), "\n")+"\n")
-	Serve(t, Command(home, program, "-D", "-e", "-f", config), s.Port, nil)
-	account, err := accountName()
+	command := Command(home, program, "-D", "-e", "-f", config)
+	keepAccount(command) // sshd lets nobody in under a locked account
+	if os.Geteuid() == 0 {
+		Must(t, os.MkdirAll("/run/sshd", 0o755))
+	}
+	Serve(t, command, s.Port, nil)
+	account, err := user.Current()
 	Must(t, err)
-	s.URL = "sftp://" + account + "@127.0.0.1:" + s.Port + s.Folder
+	s.URL = "sftp://" + account.Username + "@127.0.0.1:" + s.Port + s.Folder
 	s.Connection = "{url: '" + s.URL + "', key: '" + s.KeyFile + "', hostkey: '" + ssh.FingerprintSHA256(s.HostKey) + "'}"
 	return s
 }

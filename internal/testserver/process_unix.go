@@ -5,7 +5,6 @@ package testserver
 import (
 	"os"
 	"os/exec"
-	"os/user"
 	"syscall"
 	"time"
 )
@@ -19,17 +18,6 @@ func handOver(path string) error {
 	return os.Chown(path, nobody, nobody)
 }
 
-func accountName() (string, error) {
-	account, err := user.Current()
-	if os.Geteuid() == 0 {
-		account, err = user.LookupId("65534")
-	}
-	if err != nil {
-		return "", err
-	}
-	return account.Username, nil
-}
-
 func confine(command *exec.Cmd) {
 	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	if os.Geteuid() == 0 {
@@ -37,6 +25,8 @@ func confine(command *exec.Cmd) {
 	}
 	endWithParent(command.SysProcAttr)
 }
+
+func keepAccount(command *exec.Cmd) { command.SysProcAttr.Credential = nil }
 
 // stop ends the process group that confine made. SIGQUIT first lets PostgreSQL free its shared memory.
 func stop(command *exec.Cmd, ended <-chan struct{}) {

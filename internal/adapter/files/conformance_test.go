@@ -100,12 +100,26 @@ func demoServer(t *testing.T, folder string) string {
 	return server.URL()
 }
 
+var (
+	servers testserver.Shared
+	azurite = testserver.Once(&servers, func(t testing.TB) *testserver.BlobServer { return testserver.Azurite(t, nil) })
+	openSSH = testserver.Once(&servers, func(t testing.TB) *testserver.FileServer { return testserver.SFTP(t, "MaxStartups 100") })
+)
+
+func TestMain(m *testing.M) {
+	defer servers.Stop()
+	m.Run()
+}
+
 func onEveryBackEnd(t *testing.T, test func(t *testing.T, connection string)) {
 	for name, start := range map[string]func(t *testing.T) string{
 		"local":           func(t *testing.T) string { return "file:" + filepath.ToSlash(t.TempDir()) },
 		"demo FTP":        func(t *testing.T) string { return demoServer(t, t.TempDir()) },
 		"vsftpd":          func(t *testing.T) string { return testserver.FTP(t, "force_dot_files=YES").Connection },
 		"vsftpd with TLS": func(t *testing.T) string { return testserver.FTPS(t, "force_dot_files=YES").Connection },
+		"OpenSSH":         func(t *testing.T) string { return openSSH(t).Connection },
+		"Azurite":         func(t *testing.T) string { return azurite(t).Connection },
+		"S3":              func(t *testing.T) string { return testserver.S3(t).Connection },
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

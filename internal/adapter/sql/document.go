@@ -49,7 +49,7 @@ const forXMLColumn = "XML_F52E2B61-18A1-11d1-B105-00805F49916B"
 func (s shape) isMarkup(fields []database.Field, first []database.Cell) bool {
 	return len(fields) == 1 && (strings.EqualFold(fields[0].Name, forXMLColumn) ||
 		!s.named && (fields[0].Kind == database.XML || fields[0].Name == "" && first[0].Null ||
-strings.HasPrefix(first[0].Text, "<") && strings.HasSuffix(first[0].Text, ">")))
+			strings.HasPrefix(first[0].Text, "<") && strings.HasSuffix(first[0].Text, ">")))
 }
 
 // tags returns the start and end of the root.

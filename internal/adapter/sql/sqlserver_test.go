@@ -2,8 +2,10 @@ package sql_test
 
 import (
 	"bytes"
+	"encoding/hex"
 	"encoding/pem"
 	"fmt"
+	"math/big"
 	"slices"
 	"strings"
 	"testing"
@@ -93,4 +95,114 @@ func TestSQLServerIsEncryptedAndVerifiedUnlessTheURLOptsOut(t *testing.T) {
 	expectFault(t, try(server, ""), fault.Unreachable, "unknown authority", "`trust`")
 	expectFault(t, try(server, "trust: "+testserver.NewCertificate(t).File), fault.Unreachable, "certificate")
 	must(t, try(server, "trust: "+pinned))
+}
+
+// procedure gives a stand-in one reply for `exec take`, and then no rows.
+func procedure(t *testing.T, reply ...[]byte) *testserver.TDS {
+	server, called := testserver.NewTDS(t, nil), false
+	server.Script(func(request testserver.TDSRequest) []byte {
+		if request.SQL != "exec take" {
+			return nil
+		} else if called {
+			return []byte{}
+		}
+		called = true
+		return bytes.Join(reply, nil)
+	})
+	return server
+}
+
+func forXML(text string) []byte {
+	var pieces [][]any
+	for piece := range slices.Chunk([]rune(text), 2033) {
+		pieces = append(pieces, []any{string(piece)})
+	}
+	return testserver.TDSResult([]testserver.TDSColumn{{Name: "XML_F52E2B61-18A1-11d1-B105-00805F49916B"}}, pieces...)
+}
+
+func TestForXMLPiecesAreJoinedUnderTheRoot(t *testing.T) {
+	t.Parallel()
+	fragments := strings.Repeat(`<Member name="René &amp; co"/>`, 40_000)
+	rooted := `<Staff xmlns="urn:staff">` + fragments + "</Staff>"
+	wrapped := `<ns0:Staff xmlns:ns0="urn:staff">` + fragments + "</ns0:Staff>"
+	for _, c := range []struct {
+		reply         []byte
+		options, want string
+	}{
+		{forXML(fragments), "root: 'urn:staff#Staff'", wrapped},
+		{testserver.TDSResult([]testserver.TDSColumn{{}}, []any{fragments}), "root: 'urn:staff#Staff'", wrapped}, // as with TYPE
+		{forXML(rooted), "root: 'urn:staff#Staff'", rooted},
+		{forXML(rooted), "", rooted},
+	} {
+		l := poller(t, procedure(t, c.reply).Database, "exec take", c.options)
+		l.Drain()
+		equal(t, c.options, l.Bodies(), c.want)
+	}
+	l := poller(t, procedure(t, testserver.TDSResult([]testserver.TDSColumn{{}}, []any{nil})).Database, "exec take", "root: Staff")
+	l.Drain()
+	equal(t, "for no rows", l.Bodies())
+}
+
+func TestAnErrorAfterTheRowsPublishesNothing(t *testing.T) {
+	t.Parallel()
+	rows := testserver.TDSResult([]testserver.TDSColumn{{Name: "id"}}, []any{"1"})
+	for _, reply := range [][][]byte{{rows}, {rows, rows}} {
+		server := procedure(t, append(reply, testserver.TDSError(50000, "too late"))...)
+		l := poller(t, server.Database, "exec take", "")
+		if _, err := l.Poll(); err == nil || !strings.Contains(err.Error(), "too late") {
+			t.Error(err)
+		}
+		equal(t, "last request", []string{server.Requests()[len(server.Requests())-1].SQL}, "rollback")
+		l.Drain()
+		equal(t, "taken", l.Bodies())
+	}
+}
+
+// The bytes follow the definitions of the types in [MS-TDS] 2.2.5.5.1.
+func TestSQLServerValuesAreReadAsTheServerSpellsThem(t *testing.T) {
+	t.Parallel()
+	digits, _ := new(big.Int).SetString("12345678901234567890123456789012345678", 10)
+	magnitude := digits.FillBytes(make([]byte, 16))
+	slices.Reverse(magnitude)
+	var columns []testserver.TDSColumn
+	var values []any
+	want := ""
+	for i, c := range [][3]string{
+		{"2410", "ff19966f868b11d0b42d00c04fc964ff", "6F9619FF-8B86-D011-B42D-00C04FC964FF"},
+		{"2410", "", ""},
+		{"6a050902", "01e8030000", "10.00"},
+		{"6a11260a", "00" + hex.EncodeToString(magnitude), "-1234567890123456789012345678.9012345678"},
+		{"6e08", "0000000039300000", "1.2345"},
+		{"6801", "01", "true"},
+		{"28", "07240b", "2000-01-01"},
+		{"6f08", "ac8e0000" + "e1322900", "2000-01-01T02:30:00.003"},
+		{"2a00", "282300" + "07240b", "2000-01-01T02:30:00"},
+		{"2b00", "282300" + "07240b" + "4a01", "2000-01-01T08:00:00+05:30"},
+	} {
+		kind, _ := hex.DecodeString(c[0])
+		value, _ := hex.DecodeString(c[1])
+		columns, values = append(columns, testserver.TDSColumn{Name: fmt.Sprint("c", i), Type: kind}), append(values, value)
+		if c[2] != "" {
+			want += fmt.Sprintf("<c%d>%s</c%[1]d>", i, c[2])
+		}
+	}
+	l := poller(t, procedure(t, testserver.TDSResult(columns, values)).Database, "exec take", "")
+	l.Drain()
+	if got := l.Bodies(); len(got) != 1 || got[0] != "<row>"+want+"</row>" {
+		t.Errorf("got  %s\nwant %s", got, want)
+	}
+}
+
+func TestAzureSQLSignsInWithEntraID(t *testing.T) {
+	t.Parallel()
+	certificate := testserver.NewCertificate(t)
+	server, authority := testserver.NewTDS(t, &certificate.TLS), testserver.NewAuthority(t, certificate)
+	server.Exec(t, "create table t (id int)")
+	url := "{url: 'sqlserver://127.0.0.1:" + server.Port + "', " + authority.Settings + ", password: right}"
+	inserter(t, &testserver.Database{URL: url}, "insert: t").MustSend(row("id=1"))
+	if !server.LoginHolds(authority.Token.Load().(string)) || server.LoginHolds("application") {
+		t.Error("the login should hold the token, and no name")
+	}
+	_, err := inserter(t, &testserver.Database{URL: strings.Replace(url, "right", "wrong", 1)}, "insert: t").Try(row("id=1"))
+	expectFault(t, err, fault.Refused, "AADSTS")
 }

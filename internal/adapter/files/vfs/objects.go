@@ -10,7 +10,6 @@ import (
 	"net/http"
 	"net/url"
 	"path"
-	"slices"
 	"strings"
 
 	"trestle/internal/conn"
@@ -110,20 +109,27 @@ func (o *objects) List(ctx context.Context, folder string) (entries []Entry, err
 	err = o.do("list", folder, func(b bucket, key string) (err error) {
 		prefix := strings.TrimPrefix(key+"/", "/")
 		entries, err = b.list(ctx, prefix)
-		folders := map[string]bool{}
-		for i := range entries {
-			entry := &entries[i]
-			if name, slashed := strings.CutSuffix(strings.TrimPrefix(entry.Name, prefix), "/"); slashed {
-				entry.Name, entry.Kind, folders[name] = name, Folder, true
-			} else {
-				entry.Name = name
-			}
-		}
-		// Tools mark a folder with an empty object, named as the folder is, with or without the slash.
-		entries = slices.DeleteFunc(entries, func(e Entry) bool { return e.Name == "" || e.Kind == File && e.Size == 0 && folders[e.Name] })
+		entries = asFolder(entries, prefix)
 		return err
 	})
 	return entries, err
+}
+
+// asFolder names entries within their folder. It drops the empty objects with which tools mark a folder, with or without the slash.
+func asFolder(listed []Entry, prefix string) (entries []Entry) {
+	folders := map[string]bool{}
+	for _, entry := range listed {
+		if name, slashed := strings.CutSuffix(strings.TrimPrefix(entry.Name, prefix), "/"); slashed && !folders[name] {
+			entries, folders[name] = append(entries, Entry{Name: name, Kind: Folder}), true
+		}
+	}
+	for _, entry := range listed {
+		entry.Name = strings.TrimPrefix(entry.Name, prefix)
+		if entry.Name != "" && !strings.HasSuffix(entry.Name, "/") && (entry.Size > 0 || !folders[entry.Name]) {
+			entries = append(entries, entry)
+		}
+	}
+	return entries
 }
 
 func (o *objects) Stat(ctx context.Context, name string) (entry Entry, err error) {

@@ -82,7 +82,9 @@ func (s *s3) list(ctx context.Context, prefix string) (entries []Entry, err erro
 		if info.Err != nil {
 			return nil, info.Err
 		}
-		entries = append(entries, s3Entry(info))
+		entry := s3Entry(info)
+		entry.Rough = true // not every store gives the same time here as for the object itself
+		entries = append(entries, entry)
 	}
 	return entries, ctx.Err() // the listing ends quietly when it is cancelled
 }
