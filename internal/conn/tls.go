@@ -34,7 +34,7 @@ func (c *Connection) Transport(host string) (*http.Transport, error) {
 }
 
 func (c *Connection) tlsFor(host string) (*tls.Config, error) {
-	config := &tls.Config{ServerName: host, MinVersion: tls.VersionTLS12, InsecureSkipVerify: c.Settings.Insecure} //nolint:gosec // only on request
+	config := &tls.Config{ServerName: host, MinVersion: tls.VersionTLS12, InsecureSkipVerify: c.Settings.Insecure} // only on request
 	if c.Settings.Trust != "" && !c.Settings.Insecure {
 		trusted, err := c.trusted()
 		if err != nil {

@@ -10,9 +10,11 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/cockroachdb/apd/v3"
 
+	"trestle/internal/charset"
 	"trestle/internal/fault"
 	"trestle/internal/xml/tree"
 )
@@ -63,7 +65,9 @@ type Column struct {
 	Kind       Kind
 	// HasDefault says that the database fills it when an insert leaves it out.
 	HasDefault bool
-	scale      int // of a decimal; -1 for any
+	identity   bool   // the database numbers it
+	scale      int    // of a decimal; -1 for any
+	codePage   string // of text that SQL Server does not keep as Unicode
 }
 
 // Table is a table or view, as the database describes it.
@@ -112,7 +116,10 @@ func (s *Session) Table(ctx context.Context, written string) (*Table, error) {
 		return nil, fault.Unreachable.Wrap(fmt.Errorf("%s has no table %s that this login may see", s.c.Name, written))
 	}
 	for _, row := range found.Rows {
-		column := Column{Name: row[0].Text, Type: strings.ToLower(row[1].Text), HasDefault: row[2].Text == "1", scale: -1}
+		column := Column{Name: row[0].Text, Type: strings.ToLower(row[1].Text), HasDefault: row[2].Text != "0", identity: row[2].Text == "2", scale: -1}
+		if len(row) > 4 && charset.Check(row[4].Text) == nil {
+			column.codePage = row[4].Text
+		}
 		if column.Kind = s.kind(column.Type); !row[3].Null {
 			column.scale, _ = strconv.Atoi(row[3].Text)
 		}
@@ -139,6 +146,11 @@ func (t *Table) Find(name string) int {
 // Empty text is NULL, except in a text column. Nothing is rounded.
 func (c *Column) Cell(text string) (Cell, error) {
 	if c.Kind == Text {
+		if c.codePage != "" && utf8.RuneCountInString(text) != len(text) {
+			if _, err := charset.Encode([]byte(text), c.codePage); err != nil { // the server would store a question mark
+				return Cell{}, c.reject(text, fmt.Errorf("has a character that code page %s lacks", c.codePage))
+			}
+		}
 		return Cell{Text: text}, nil
 	}
 	trimmed := text

@@ -37,7 +37,7 @@ type dialect struct {
 
 	begin, savepoint, rollbackTo, release string
 
-	// columns is a query for the name of each column, its type, whether it has a default, and its scale.
+	// columns is a query for the name of each column, its type, 1 if it has a default or 2 if it is numbered, its scale, and perhaps its code page.
 	columns func(parts []string, quoted string) (statement string, args []any)
 	kind    func(typeName string) Kind
 	bind    func(column *Column, cell Cell) (any, error)
@@ -45,7 +45,8 @@ type dialect struct {
 	valueOf func(column *Column, placeholder string) string
 	upsert  func(d *dialect, insert *Insert, changed []*Column, plain, tuples string) string
 	// returning gives the statements that insert a row and yield what the database put in a column.
-	returning func(insert, column string) []string
+	returning       func(insert, column string) []string
+	returnsIdentity bool // and no other column
 	// load, if there is one, replaces insert statements.
 	load func(ctx context.Context, tx *Tx, insert *Insert, rows Rows, stop bool) (Rejections, error)
 

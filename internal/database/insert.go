@@ -2,9 +2,12 @@ package database
 
 import (
 	"context"
+	"fmt"
 	"math/bits"
 	"slices"
 	"strings"
+
+	"trestle/internal/fault"
 )
 
 // Insert says which columns of a table some rows fill.
@@ -42,6 +45,9 @@ func (tx *Tx) InsertAll(ctx context.Context, insert *Insert, rows Rows) error {
 
 // InsertReturning adds one row like InsertAll, and returns the value that the database gave a column.
 func (tx *Tx) InsertReturning(ctx context.Context, insert *Insert, row []Cell, column *Column) (Cell, error) {
+	if tx.returnsIdentity && !column.identity {
+		return Cell{}, fault.Permanent.Wrap(fmt.Errorf("column %s: the message must give it, since this database tells only the value of an identity column", column.Name))
+	}
 	writer := &rowWriter{tx: tx, insert: insert}
 	if err := writer.bind(row); err != nil {
 		return Cell{}, err
@@ -74,7 +80,7 @@ func (w *rowWriter) write(ctx context.Context, rows Rows) error {
 		most = 1 // one statement may not change a row twice
 	}
 	for from := 0; from < rows.Count; {
-		power := bits.Len(uint(min(most, rows.Count-from))) - 1 //nolint:gosec // above zero
+		power := bits.Len(uint(min(most, rows.Count-from))) - 1 // above zero
 		if w.statements[power] == "" {
 			w.statements[power] = w.statement(1 << power)
 		}

@@ -25,7 +25,8 @@ func mySQL() *dialect {
 			}
 			// MariaDB spells the lack of a default as the word NULL.
 			return `select column_name, if(column_type = 'tinyint(1)', 'boolean', data_type),
-				coalesce(column_default, 'NULL') <> 'NULL' or extra <> '', numeric_scale from information_schema.columns
+				if(extra like '%auto_increment%', 2, coalesce(column_default, 'NULL') <> 'NULL' or extra <> ''), numeric_scale
+				from information_schema.columns
 				where table_schema = coalesce(?, database()) and table_name = ? order by ordinal_position`, []any{schema, parts[len(parts)-1]}
 		},
 		kind: kindsOf(map[Kind]string{
@@ -43,8 +44,8 @@ func mySQL() *dialect {
 		upsert: func(d *dialect, _ *Insert, changed []*Column, plain, _ string) string {
 			return plain + " on duplicate key update " + d.list(changed, "# = values(#)", ", ")
 		},
-		returning:      func(insert, _ string) []string { return []string{insert, "select last_insert_id()"} },
-		mostParameters: 10000, mostRows: 256,
+		returning:       func(insert, _ string) []string { return []string{insert, "select last_insert_id()"} },
+		returnsIdentity: true, mostParameters: 10000, mostRows: 256,
 	}
 }
 

@@ -33,8 +33,9 @@ func sqlServer() *dialect {
 			if len(parts) == 3 {
 				catalog = "[" + strings.ReplaceAll(parts[0], "]", "]]") + "].sys"
 			}
-			return `select name, type_name(system_type_id), case when default_object_id <> 0 or is_identity = 1 or is_computed = 1
-				or type_name(system_type_id) = 'timestamp' then 1 else 0 end, scale
+			return `select name, type_name(system_type_id), case when is_identity = 1 then 2
+				when default_object_id <> 0 or is_computed = 1 or type_name(system_type_id) = 'timestamp' then 1 else 0 end, scale,
+				case when type_name(system_type_id) in ('char', 'varchar', 'text') then cast(collationproperty(collation_name, 'CodePage') as int) end
 				from ` + catalog + `.columns where object_id = object_id(@p1) order by column_id`, []any{quoted}
 		},
 		kind: kindsOf(map[Kind]string{
@@ -61,7 +62,8 @@ func sqlServer() *dialect {
 				" when not matched then insert (" + columns + ") values (" + d.list(insert.Columns, "s.#", ", ") + ");"
 		},
 		// An OUTPUT clause is refused on a table with triggers.
-		returning: func(insert, _ string) []string { return []string{insert + "; select scope_identity()"} },
+		returning:       func(insert, _ string) []string { return []string{insert + "; select scope_identity()"} },
+		returnsIdentity: true,
 		// The limits are 2,100 parameters, of which sp_executesql takes two, and 1,000 rows. Longer lists compile slowly.
 		mostParameters: 2000, mostRows: 128,
 	}

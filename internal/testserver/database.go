@@ -46,7 +46,7 @@ func (d *Database) Rows(t testing.TB, query string) (all []string) {
 	t.Helper()
 	rows, err := d.DB.QueryContext(t.Context(), query)
 	Must(t, err)
-	defer rows.Close() //nolint:errcheck // Err reports it
+	defer rows.Close() // Err reports it
 	names, err := rows.Columns()
 	Must(t, err)
 	for rows.Next() {

@@ -102,7 +102,7 @@ func (s *TDS) serve(ctx context.Context, socket net.Conn) {
 	if err != nil {
 		return
 	}
-	defer session.Raw(func(any) error { return driver.ErrBadConn }) //nolint:errcheck // this closes it, and so rolls back
+	defer session.Raw(func(any) error { return driver.ErrBadConn }) // this closes it, and so rolls back
 	for err == nil {
 		kind, payload, readErr := readTDS(wire)
 		if readErr != nil {
@@ -129,8 +129,9 @@ var (
 	tdsCasts = regexp.MustCompile(`cast\((@p\d+) as datetime2\)`)
 )
 
-const tdsColumns = `select name, substr(type, 1, instr(type || '(', '(') - 1), dflt_value is not null or type like 'integer',
-	iif(instr(type, ','), cast(substr(type, instr(type, ',') + 1) as int), 0) from pragma_table_info(trim(@p1, '[]'))`
+const tdsColumns = `select name, substr(type, 1, instr(type || '(', '(') - 1), iif(type like 'integer', 2, dflt_value is not null),
+	iif(instr(type, ','), cast(substr(type, instr(type, ',') + 1) as int), 0), iif(type like 'varchar%', 1252, null)
+	from pragma_table_info(trim(@p1, '[]'))`
 
 func (s *TDS) answer(ctx context.Context, session *sql.Conn, request TDSRequest) []byte {
 	s.mu.Lock()
@@ -169,7 +170,7 @@ func tdsQuery(ctx context.Context, session *sql.Conn, statement string, args []a
 	if err != nil {
 		return nil, err
 	}
-	defer rows.Close() //nolint:errcheck // Err reports it
+	defer rows.Close() // Err reports it
 	names, err := rows.Columns()
 	columns, targets := make([]TDSColumn, len(names)), make([]any, len(names))
 	for i, name := range names {

@@ -39,7 +39,7 @@ func writeTDS(to io.Writer, kind byte, payload []byte) error {
 		if size == len(payload) {
 			last = 1
 		}
-		packet := append(binary.BigEndian.AppendUint16([]byte{kind, last}, uint16(size+8)), 0, 0, 0, 0) //nolint:gosec // bounded above
+		packet := append(binary.BigEndian.AppendUint16([]byte{kind, last}, uint16(size+8)), 0, 0, 0, 0) // bounded above
 		if _, err := to.Write(append(packet, payload[:size]...)); err != nil {
 			return err
 		}
@@ -91,7 +91,7 @@ func narrow(data []byte) string {
 	return string(utf16.Decode(units))
 }
 
-func number(value, size int) []byte { return little.AppendUint64(nil, uint64(value))[:size] } //nolint:gosec // callers know their sizes
+func number(value, size int) []byte { return little.AppendUint64(nil, uint64(value))[:size] } // callers know their sizes
 
 func sized(token byte, parts ...[]byte) []byte {
 	body := bytes.Join(parts, nil)
@@ -176,7 +176,7 @@ func parseValue(in *bytes.Buffer) any {
 		return nil
 	} else if kind == typeInt {
 		data := in.Next(int(in.Next(2)[1]))
-		return int64(little.Uint64(append(bytes.Clone(data), make([]byte, 8)...))) //nolint:gosec // two's complement
+		return int64(little.Uint64(append(bytes.Clone(data), make([]byte, 8)...))) // two's complement
 	}
 	chunked := little.Uint16(in.Next(2)) == 0xffff
 	if kind != typeBinary {

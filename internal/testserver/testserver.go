@@ -41,7 +41,7 @@ func Program(t testing.TB, name, install string, patterns ...string) string {
 // Folder returns a scratch folder that belongs to the account that servers run as: the current one, or nobody in place of root.
 func Folder(t testing.TB) string {
 	t.Helper()
-	folder, err := os.MkdirTemp("", "trestle-server-") //nolint:usetesting // the parent of t.TempDir is closed to other accounts
+	folder, err := os.MkdirTemp("", "trestle-server-") // the parent of t.TempDir is closed to other accounts
 	Must(t, err)
 	t.Cleanup(func() { _ = os.RemoveAll(folder) })
 	Must(t, handOver(folder))
@@ -76,7 +76,7 @@ func FreePort(t testing.TB) string {
 
 // Command prepares a program to run in a Folder, as the servers' account.
 func Command(folder, program string, args ...string) *exec.Cmd {
-	command := exec.CommandContext(context.Background(), program, args...) //nolint:gosec // tests name the programs
+	command := exec.CommandContext(context.Background(), program, args...) // tests name the programs
 	command.Dir = folder
 	confine(command)
 	return command

@@ -309,7 +309,7 @@ func (a *appender) cut(ctx context.Context, add *addition) error {
 	if err != nil {
 		return err
 	}
-	defer start.Close() //nolint:errcheck // only read
+	defer start.Close() // only read
 	temporary := path.Join(path.Dir(add.Name), temporaryStart+"-"+path.Base(add.Name))
 	if err := a.fs.Write(ctx, temporary, io.LimitReader(start, add.Offset), vfs.Put{Mode: vfs.Overwrite}); err != nil {
 		return err

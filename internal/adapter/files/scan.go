@@ -44,6 +44,10 @@ type file struct {
 	original string // as its sender named it
 	marker   *marker
 	stored   bool
+
+	arrival  *adapter.Arrival
+	renewed  []adapter.Receipt // to replace its own, when it was touched but not changed
+	archived string
 }
 
 type marker struct {
@@ -166,9 +170,9 @@ func (r *round) consider(name string, entry vfs.Entry) {
 	r.found = append(r.found, f)
 }
 
-func (r *round) unwanted(entry vfs.Entry) string {
-	matched, meant := r.masks.match(entry.Name)
-	switch excluded, _ := r.excluded.match(entry.Name); {
+func (p *poller) unwanted(entry vfs.Entry) string {
+	matched, meant := p.masks.match(entry.Name)
+	switch excluded, _ := p.excluded.match(entry.Name); {
 	case !matched:
 		return "no mask matches it"
 	case excluded:

@@ -59,10 +59,18 @@ func (s *Source) Build(env *adapter.Env) (adapter.Source, error) {
 		return nil, setting.Wrong("archive", errors.New("files that are left are not archived"))
 	case s.Archive != "" && cleanName(s.Archive) == p.folder:
 		return nil, setting.Wrong("archive", errors.New("must differ from the folder that files are taken from"))
+	case p.wouldTake(filepath.Join(c.Dir, "trestle.yaml")):
+		return nil, setting.Wrong("files", errors.New("this would take the application's own files; use another folder, or a mask"))
 	case s.Archive != "":
 		p.archive = cleanName(s.Archive)
 	}
 	return p, nil
+}
+
+func (p *poller) wouldTake(file string) bool {
+	file, _ = filepath.Abs(file)
+	within, err := filepath.Rel(p.Folder(), filepath.Dir(file))
+	return err == nil && (within == "." || p.settings.Subfolders && filepath.IsLocal(within)) && p.unwanted(vfs.Entry{Name: filepath.Base(file)}) == ""
 }
 
 // Connection returns a connection that holds files, or the application's folder for an empty name. vfs.Open opens it.

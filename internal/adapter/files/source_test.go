@@ -280,6 +280,7 @@ func TestWrongSettingsAreRefused(t *testing.T) {
 	for entry, want := range map[string]string{
 		"{files: in/*.txt}": "mask", "{files: in, mask: a/b}": "not folders", "{files: in, after: move}": "archive",
 		"{files: in, archive: ./in}": "differ", "{files: in, connection: dbb}": `did you mean "db"`, "{files: in, connection: db}": "sqlite",
+		"{files: .}": "own files", "{files: .., subfolders: true}": "own files",
 		"{file: out/}": "file name", "{file: 'out/%Nope%.xml'}": "%Nope% is not a macro",
 	} {
 		var err error

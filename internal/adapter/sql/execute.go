@@ -119,7 +119,7 @@ func (w *statementWriter) value(m *message.Message, name string) (message.Value,
 	} else if name == "body" {
 		return bodyText(m)
 	}
-	doc, err := m.Body.Tree()
+	doc, root, err := documentOf(m)
 	if fault.Of(err).Waits() {
 		return message.Value{}, database.Absent, err
 	}
@@ -127,7 +127,7 @@ func (w *statementWriter) value(m *message.Message, name string) (message.Value,
 	if err != nil { // what is not XML has no children
 		return value, presence, nil
 	}
-	for child := range doc.Elements(doc.RootElement()) {
+	for child := range doc.Elements(root) {
 		if !strings.EqualFold(doc.Name(child).Local, name) {
 			continue
 		} else if presence != database.Absent {

@@ -75,11 +75,10 @@ func (w *familyWriter) write(ctx context.Context, tx *database.Tx, attempt *adap
 }
 
 func (w *familyWriter) writeOne(ctx context.Context, tx *database.Tx, m *message.Message) error {
-	doc, err := m.Body.Tree()
+	doc, root, err := documentOf(m)
 	if err != nil {
 		return err
 	}
-	root := doc.RootElement()
 	if err := w.parent.read(doc, root); err != nil {
 		return err
 	}

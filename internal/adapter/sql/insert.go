@@ -107,11 +107,11 @@ func (w *rowWriter) prepare(ctx context.Context, s *database.Session, attempt *a
 }
 
 func (w *rowWriter) add(m *message.Message) error {
-	doc, err := m.Body.Tree()
+	doc, root, err := documentOf(m)
 	if err != nil {
 		return err
 	}
-	if err := w.mapper.read(doc, doc.RootElement()); err != nil {
+	if err := w.mapper.read(doc, root); err != nil {
 		return err
 	}
 	start := len(w.cells)

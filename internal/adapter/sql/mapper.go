@@ -1,11 +1,13 @@
 package sql
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
 	"trestle/internal/database"
 	"trestle/internal/fault"
+	"trestle/internal/message"
 	"trestle/internal/setting"
 	"trestle/internal/xml/tree"
 )
@@ -57,6 +59,17 @@ func (m *mapper) find(name string) (int, error) {
 		names[i] = column.Name
 	}
 	return unknownColumn, fault.Permanent.Wrap(fmt.Errorf("%s has no column %s%s", m.table.Name, name, setting.Suggest(name, names)))
+}
+
+// documentOf returns a message's document and its root.
+func documentOf(m *message.Message) (*tree.Doc, tree.Node, error) {
+	doc, err := m.Body.Tree()
+	if err != nil {
+		return nil, tree.None, err
+	} else if root := doc.RootElement(); root != tree.None {
+		return doc, root, nil
+	}
+	return nil, tree.None, fault.Permanent.Wrap(errors.New("the message has no root element"))
 }
 
 // read fills row and given from an element's children, and from those of its attributes that name a column.

@@ -112,7 +112,7 @@ func (p *page) Row(cells []database.Cell) error {
 		if len(p.identity) <= len(cells) {
 			return fault.Halted.Wrap(fmt.Errorf("two rows have the %s %q: name the columns that tell them apart under `unique`", name, own.Text))
 		}
-		binary.BigEndian.PutUint32(id[:], binary.BigEndian.Uint32(id[:])+uint32(p.tied[id])) //nolint:gosec // rows alike in every column are counted
+		binary.BigEndian.PutUint32(id[:], binary.BigEndian.Uint32(id[:])+uint32(p.tied[id])) // rows alike in every column are counted
 	}
 	if note, known := p.follower.known[id]; known {
 		p.follower.sweep.met[note] = true

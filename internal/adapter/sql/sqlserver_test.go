@@ -77,6 +77,14 @@ func TestSQLServerGetsExactTextAndTellsTheFirstCause(t *testing.T) {
 	expectFault(t, port.Send(row("amount=-1"))[0], fault.Permanent, "CHECK constraint")
 }
 
+func TestTextThatAVarcharColumnCannotHoldIsRefused(t *testing.T) {
+	t.Parallel()
+	server := testserver.NewTDS(t, nil)
+	server.Exec(t, "create table t (narrow varchar(9), wide nvarchar(9))")
+	expectFault(t, inserter(t, server.Database, "insert: t").Send(row("narrow=René €", "wide=Łódź"), row("narrow=Łódź"))[1], fault.Permanent, "narrow", "1252")
+	equal(t, "rows", server.Rows(t, "select * from t"), "René €|Łódź")
+}
+
 func TestSQLServerIsEncryptedAndVerifiedUnlessTheURLOptsOut(t *testing.T) {
 	t.Parallel()
 	try := func(server *testserver.TDS, options string) error {

@@ -64,7 +64,7 @@ func (t *table) secret(name string) (string, error) {
 	case !secretName.MatchString(name):
 		return "", errors.New("secret: this column holds the name of a secret, in letters, digits, dots and dashes")
 	case t.settings.Secrets != "":
-		data, err := os.ReadFile(filepath.Join(realPath(t.env.Dir, t.settings.Secrets), name)) //nolint:gosec // checked just above
+		data, err := os.ReadFile(filepath.Join(realPath(t.env.Dir, t.settings.Secrets), name)) // checked just above
 		if err != nil {                                                                        // its text would repeat a password that was put in the column by mistake
 			return "", fmt.Errorf("secret: %s has no readable file of that name", t.settings.Secrets)
 		}

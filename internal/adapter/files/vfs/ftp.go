@@ -219,7 +219,7 @@ func (s *ftpSession) listHere() ([]Entry, error) {
 	for _, item := range found {
 		kind := map[ftp.EntryType]Kind{ftp.EntryTypeFolder: Folder, ftp.EntryTypeLink: Special}[item.Type]
 		entries = append(entries, Entry{
-			Name: item.Name, Kind: kind, Size: int64(item.Size), Modified: item.Time, //nolint:gosec // no file is that large
+			Name: item.Name, Kind: kind, Size: int64(item.Size), Modified: item.Time, // no file is that large
 			Version: strconv.FormatInt(item.Time.Unix(), 36), Rough: !s.server.IsTimePreciseInList(),
 		})
 	}
@@ -287,7 +287,7 @@ func (s *ftpSession) stat(name string) (Entry, error) {
 }
 
 func (s *ftpSession) open(name string, offset int64) (io.ReadCloser, error) {
-	response, err := s.server.RetrFrom(name, uint64(offset)) //nolint:gosec // never negative
+	response, err := s.server.RetrFrom(name, uint64(offset)) // never negative
 	if err != nil {
 		return nil, s.missing(name, err)
 	}

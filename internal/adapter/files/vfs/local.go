@@ -44,13 +44,13 @@ func (l *Local) Stat(_ context.Context, name string) (Entry, error) {
 	return entry, classify(err)
 }
 
-// Busy reports whether another program has the file open for writing, where the system tells.
-func (l *Local) Busy(name string) bool {
+// Idle returns nil if a file can be read and, as far as the system tells, is not open for writing.
+func (l *Local) Idle(name string) error {
 	file, err := openIdle(l.Path(name))
-	if err == nil {
-		_ = file.Close() // nothing was written
+	if err != nil {
+		return classify(err)
 	}
-	return errors.Is(err, ErrBusy)
+	return file.Close()
 }
 
 // Open implements FS.
@@ -115,7 +115,7 @@ func (l *Local) MakeFolder(name string) error {
 	for _, err := os.Stat(existing); errors.Is(err, fs.ErrNotExist) && filepath.Dir(existing) != existing; _, err = os.Stat(existing) {
 		existing = filepath.Dir(existing)
 	}
-	err := os.MkdirAll(path, 0o777) //nolint:gosec // other programs share these folders; the umask decides
+	err := os.MkdirAll(path, 0o777) // other programs share these folders; the umask decides
 	for err == nil && path != existing {
 		path = filepath.Dir(path)
 		err = flushFolder(path)

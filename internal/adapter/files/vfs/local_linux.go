@@ -44,7 +44,7 @@ func OnDisk(path string) bool {
 	if unix.Statfs(path, &stat) != nil {
 		return false
 	}
-	switch uint32(stat.Type) { //nolint:gosec // the magic numbers have 32 bits
+	switch uint32(stat.Type) { // the magic numbers have 32 bits
 	case unix.EXT4_SUPER_MAGIC, unix.XFS_SUPER_MAGIC, unix.BTRFS_SUPER_MAGIC, unix.F2FS_SUPER_MAGIC, unix.TMPFS_MAGIC, unix.OVERLAYFS_SUPER_MAGIC, zfs:
 		return true
 	}

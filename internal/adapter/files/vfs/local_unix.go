@@ -51,7 +51,7 @@ func listFolder(path string) ([]Entry, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer unix.Close(fd) //nolint:errcheck // nothing was written
+	defer unix.Close(fd) // nothing was written
 	buffer := listBuffers.Get().(*[32 << 10]byte)
 	defer listBuffers.Put(buffer)
 	var names []string

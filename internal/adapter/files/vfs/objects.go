@@ -185,7 +185,7 @@ func appendObject(ctx context.Context, b bucket, key string, content io.Reader, 
 	if err != nil {
 		return err
 	}
-	defer start.Close() //nolint:errcheck // only read
+	defer start.Close() // only read
 	return b.put(ctx, key, io.MultiReader(start, content), how, etagOf(old.Version))
 }
 

@@ -54,17 +54,26 @@ type pool struct {
 
 type idleSession struct {
 	session
-	since time.Time
+	since  time.Time
+	expiry *time.Timer
 }
 
 func (p *pool) Close() error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, s := range p.idle {
+		s.expiry.Stop()
 		s.drop()
 	}
 	p.idle = nil
 	return nil
+}
+
+// keep holds a session for a minute, so that a quiet flow does not occupy a partner's server.
+func (p *pool) keep(s session) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.idle = append(p.idle, idleSession{s, time.Now(), time.AfterFunc(time.Minute, s.drop)})
 }
 
 func (p *pool) takeIdle() (idleSession, bool) {
@@ -75,6 +84,7 @@ func (p *pool) takeIdle() (idleSession, bool) {
 	}
 	last := p.idle[len(p.idle)-1]
 	p.idle = p.idle[:len(p.idle)-1]
+	last.expiry.Stop()
 	return last, true
 }
 
@@ -109,9 +119,7 @@ func (r *remote) borrow(ctx context.Context) (session, func(error), error) {
 	stop := context.AfterFunc(ctx, s.drop)
 	return s, func(err error) {
 		if stop() && fault.Of(err) != fault.Unreachable {
-			p.mu.Lock()
-			p.idle = append(p.idle, idleSession{s, time.Now()})
-			p.mu.Unlock()
+			p.keep(s)
 		} else {
 			s.drop()
 			_ = p.Close() // the idle ones have most likely gone the same way
