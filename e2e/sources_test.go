@@ -15,8 +15,10 @@ import (
 
 func (s *site) failing() (names []string) {
 	for _, part := range s.records("status") {
-		if part.Error != "" {
-			names = append(names, part.Name+": "+part.Error)
+		for _, note := range part.Notes {
+			if remark := note.(map[string]any); remark["failing"] == true {
+				names = append(names, fmt.Sprint(remark["part"], ": ", remark["detail"]))
+			}
 		}
 	}
 	slices.Sort(names)
@@ -116,7 +118,7 @@ receive:
   clock: {from: {schedule: 1s, zone: UTC}}
 send:
   count:
-    filter: BTS.ReceivePortName == "clock" && BTS.MessageType != "Count"
+    filter: BTS.ReceivePortName == "clock"
     to: {sql: ["insert into runs values (:Schedule.Time)", "select count(*) as n from runs"], connection: db, reply: Count}
   report: {filter: BTS.MessageType == "Count", to: {file: report.xml, mode: append}}
   never: {filter: BTS.MessageType == "Count", opens: 0 3 29 2 *, closes: 1 3 29 2 *, to: {file: never.xml}}
