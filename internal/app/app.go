@@ -100,13 +100,15 @@ func Load(dir string, options Options) (*App, error) {
 // builder collects the mistakes in an application while it builds what it can.
 type builder struct {
 	Options
-	app      *App
-	files    fs.FS
-	schemas  *schema.Catalog
-	envs     []*adapter.Env
-	folders  []string // that hold partners' files
-	built    []any    // every step, source and destination
-	problems []error
+	app       *App
+	files     fs.FS
+	schemas   *schema.Catalog
+	envs      []*adapter.Env
+	folders   []string // that hold partners' files
+	built     []any    // every step, source and destination
+	checks    []nameCheck
+	restoring bool // an earlier version, which was checked in its day
+	problems  []error
 }
 
 func (b *builder) decode(written *setting.Node) (*Document, error) {

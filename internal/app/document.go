@@ -27,6 +27,7 @@ type Document struct {
 	Receive     setting.Named[ReceivePort]    `key:"receive" help:"Receive ports by name."`
 	Send        setting.Named[SendPort]       `key:"send" help:"Send ports by name."`
 	Queues      setting.Named[queue.Settings] `key:"queues" help:"Built-in queues by name."`
+	Workflows   setting.Named[Workflow]       `key:"workflows" help:"Workflows by name."`
 	Retention   time.Duration                 `key:"retention" default:"30d" help:"How long finished messages, their trails and their originals are kept. Nothing waiting or suspended is ever removed."`
 }
 

@@ -5,6 +5,7 @@ import (
 
 	"trestle/internal/reference"
 	"trestle/internal/setting"
+	"trestle/internal/workflow/yamlflow"
 )
 
 // Language describes all that an application with these kinds can say.
@@ -15,6 +16,7 @@ func (r Registry) Language() reference.Language {
 			r.Sources.Family("Locations", Location{}),
 			r.Steps.Family("Steps"),
 			r.Destinations.Family("Destinations"),
+			yamlflow.Family(),
 		},
 	}
 }

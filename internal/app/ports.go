@@ -26,6 +26,8 @@ func (b *builder) buildPorts(document *Document) {
 	for _, entry := range send {
 		plan.Send = append(plan.Send, b.sendPort(entry))
 	}
+	workflows := enabled(b, store.Workflow, document.Workflows)
+	b.addEntrances(workflows, routes)
 	b.loadSchemas()
 	for _, env := range b.envs {
 		env.Schemas = b.schemas
@@ -36,7 +38,13 @@ func (b *builder) buildPorts(document *Document) {
 	for i, entry := range send {
 		plan.Send[i].Steps, plan.Send[i].ReplySteps = b.steps(entry.Value.Steps), b.steps(entry.Value.Replies)
 	}
-	b.checkFilters(send)
+	for _, entry := range send {
+		if filter := entry.Value.Filter; filter != nil {
+			b.later(entry.Node, func(known *properties) error { return setting.Wrong("filter", b.checkFilter(filter, known)) })
+		}
+	}
+	b.buildWorkflows(workflows)
+	b.checkNames()
 }
 
 func (p ReceivePort) enabled() bool { return p.Enabled }
@@ -176,6 +184,7 @@ func (b *builder) step(entry *setting.Node) (step.Named, error) {
 	name := setting.NameOf(settings)
 	b.note(entry, name, built)
 	if user, ok := built.(step.MapUser); ok {
+		b.later(entry, func(known *properties) error { return known.checkSpelling(user.Reads()) })
 		for _, path := range user.Maps() {
 			if !slices.Contains(b.app.Parts, Part{"map", path, true}) {
 				b.addPart("map", path, true)

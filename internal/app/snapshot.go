@@ -50,15 +50,10 @@ func (r *recorder) Open(name string) (fs.File, error) {
 // location or destination and no variable's value, so no secret.
 func (r *recorder) snapshot(written *setting.Node) (data []byte, hash string, err error) {
 	pinned := &setting.Node{Shape: setting.Mapping}
-	if receive := written.Get("receive"); receive != nil {
-		ports := &setting.Node{Shape: setting.Mapping, Key: receive.Key}
-		for _, port := range receive.Items {
-			kept := *port
-			kept.Items = slices.DeleteFunc(slices.Clone(port.Items), func(item *setting.Node) bool { return item.Key == "from" })
-			kept.Items = append(kept.Items, &setting.Node{Shape: setting.List, Key: "from"})
-			ports.Items = append(ports.Items, &kept)
+	for _, section := range written.Items {
+		if section.Key == "receive" || section.Key == "workflows" {
+			pinned.Items = append(pinned.Items, withoutLocations(section))
 		}
-		pinned.Items = append(pinned.Items, ports)
 	}
 	files := r.read
 	r.read = map[string][]byte{}
@@ -81,6 +76,21 @@ func (r *recorder) snapshot(written *setting.Node) (data []byte, hash string, er
 	return buffer.Bytes(), hex.EncodeToString(sum[:12]), err
 }
 
+func withoutLocations(section *setting.Node) *setting.Node {
+	kept := &setting.Node{Shape: section.Shape, Key: section.Key}
+	for _, port := range section.Items {
+		copied := *port
+		copied.Items = slices.Clone(port.Items)
+		for i, item := range copied.Items {
+			if item.Key == "from" {
+				copied.Items[i] = &setting.Node{Shape: setting.List, Key: item.Key}
+			}
+		}
+		kept.Items = append(kept.Items, &copied)
+	}
+	return kept
+}
+
 // restore builds the steps of an earlier version, on today's connections and variables.
 func (b *builder) restore(snapshot []byte) (*engine.Plan, error) {
 	files, err := zip.NewReader(bytes.NewReader(snapshot), int64(len(snapshot)))
@@ -95,7 +105,7 @@ func (b *builder) restore(snapshot []byte) (*engine.Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	earlier := &builder{Options: b.Options, files: files, app: &App{Dir: b.app.Dir, Plan: &engine.Plan{}, connections: b.app.connections}}
+	earlier := &builder{Options: b.Options, restoring: true, files: files, app: &App{Dir: b.app.Dir, Plan: &engine.Plan{Queues: b.app.Plan.Queues}, connections: b.app.connections}}
 	document, err := earlier.decode(&written)
 	if err != nil {
 		return nil, err

@@ -52,8 +52,9 @@ type commands struct {
 	Messages  messagesCommand  `cmd:"" group:"Messages" help:"Find messages, newest first."`
 	Show      showCommand      `cmd:"" group:"Messages" help:"Show a message with its trail."`
 	Resume    resumeCommand    `cmd:"" group:"Messages" help:"Try suspended messages again, with the application as it is now."`
+	Start     startCommand     `cmd:"" group:"Messages" help:"Start an instance of a workflow, and print its id."`
 	Queue     queueCommand     `cmd:"" group:"Messages" help:"Send to, look into and receive from a built-in queue."`
-	Terminate terminateCommand `cmd:"" group:"Messages" help:"Give up suspended messages."`
+	Terminate terminateCommand `cmd:"" group:"Messages" help:"Give up suspended messages, or a workflow instance that waits."`
 }
 
 // session is what a command works with.

@@ -8,6 +8,7 @@ import (
 	"io"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"trestle/internal/expr"
@@ -108,9 +109,23 @@ func (s *session) printDetail(detail *ops.Detail) error {
 	}
 	t.row()
 	for _, step := range detail.Trail {
-		t.row(step.At.Format(time.DateTime+".000"), step.Stage, step.Port, step.Detail)
+		t.row(step.At.Format(time.DateTime+".000"), step.Stage, step.Port, describeStep(step))
 	}
 	return t.end()
+}
+
+func describeStep(step ops.Step) string {
+	parts := []string{step.Detail, step.Input}
+	if step.Output != "" {
+		parts = append(parts, "→ "+step.Output)
+	}
+	if step.Message != (message.ID{}) {
+		parts = append(parts, "message "+step.Message.String())
+	}
+	if step.Error != "" {
+		parts = append(parts, "failed: "+step.Error)
+	}
+	return strings.TrimSpace(strings.Join(parts, " "))
 }
 
 // suspendedSelection picks the messages that resume and terminate act on.

@@ -24,6 +24,7 @@ type delivery struct {
 	destination adapter.Destination
 	messages    []*message.Message // given to the destination; the Err of each tells its outcome in the end
 	attempt     adapter.Attempt
+	refusals    []*message.Message // for workflow steps whose messages could not be delivered
 }
 
 func (s *sender) newDelivery(portions []*portion) *delivery {

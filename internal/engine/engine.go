@@ -61,6 +61,13 @@ func New(ctx context.Context, plan *Plan, box *store.Store, options Options) (*E
 	for _, port := range plan.Send {
 		subscribers = append(subscribers, e.newSender(port).subscriber)
 	}
+	for _, program := range plan.Workflows {
+		f, err := e.newFlow(ctx, program)
+		if err != nil {
+			return nil, err
+		}
+		subscribers = append(subscribers, f.subscriber)
+	}
 	e.router = newRouter(subscribers)
 	for _, port := range plan.Receive {
 		if err := e.newReceiver(port); err != nil {

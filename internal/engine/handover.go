@@ -32,12 +32,20 @@ type handed struct {
 	at      time.Time
 }
 
-// makeRoom waits until the batches in memory are within bounds.
-func (h *handover) makeRoom(ctx context.Context) {
+// makeRoom waits until the batches in memory are within bounds. A publisher that subscribes too names itself, so as not to wait for itself.
+func (h *handover) makeRoom(ctx context.Context, self ...*subscriber) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for h.weight > handoverWeight && ctx.Err() == nil {
 		oldest := h.entries[0]
+		if len(self) > 0 && slices.Contains(oldest.readers, self[0]) {
+			// The oldest that waits for others alone is the one to wait for.
+			other := slices.IndexFunc(h.entries, func(e *handed) bool { return e.batch != nil && !slices.Contains(e.readers, self[0]) })
+			if other < 0 {
+				return
+			}
+			oldest = h.entries[other]
+		}
 		wait := patience - time.Since(oldest.at)
 		if wait <= 0 {
 			for _, reader := range oldest.readers {

@@ -186,9 +186,7 @@ func (r *receiver) conclude(out *outbox, t taken, messages []*message.Message) {
 }
 
 func (o *outbox) noteEmpty(port string, m *message.Message) {
-	event := store.Event{Kind: store.EventEmpty, Port: port, Detail: errNoRecords.Error()}
-	event.Members.Add(m.ID.Member)
-	o.AddEvent(m.ID.Batch, event)
+	o.noteOne(m.ID, store.Event{Kind: store.EventEmpty, Port: port, Detail: errNoRecords.Error()})
 }
 
 // alone puts a failed message in a batch of its own.

@@ -9,6 +9,7 @@ import (
 	"trestle/internal/fault"
 	"trestle/internal/message"
 	"trestle/internal/store"
+	"trestle/internal/workflow"
 )
 
 // finish stores the outcome of every message of a delivery. It returns the fault that the port must wait out, if any.
@@ -72,7 +73,7 @@ func (f *fates) add(m *message.Message) {
 	}
 	retry, ok := f.retryOf(fault.Of(m.Err))
 	if !ok {
-		f.suspended = append(f.suspended, m)
+		f.giveUp(m)
 		return
 	}
 	failure := store.Event{Kind: store.EventFailed, Port: f.key, Stage: stageSend, Detail: f.engine.plan.Redact(m.Err.Error())}
@@ -93,12 +94,22 @@ func (f *fates) add(m *message.Message) {
 	f.retries = append(f.retries, retry)
 }
 
+// giveUp suspends a message, unless the workflow step that sent it is ready to deal with the failure.
+func (f *fates) giveUp(m *message.Message) {
+	caller, _ := workflow.CallerOf(m)
+	if !caller.Catches {
+		f.suspended = append(f.suspended, m)
+		return
+	}
+	cause := f.engine.plan.Redact(m.Err.Error())
+	f.out.noteOne(m.ID, store.Event{Kind: store.EventTerminated, Port: f.key, Stage: stageOf(m.Err), Detail: cause + " (the workflow was told)"})
+	f.refusals = append(f.refusals, caller.Acknowledge(m.Source, &workflow.Failure{Message: cause, Code: "DeliveryFailed"}))
+}
+
 // noteRemarks keeps what the port's own steps had to say about a message, such as a value that lenient writing cut.
 func (f *fates) noteRemarks(m *message.Message) {
 	for _, note := range m.Notes {
-		event := store.Event{Kind: store.EventNote, Port: f.key, Detail: note}
-		event.Members.Add(m.ID.Member)
-		f.out.AddEvent(f.work.Batch, event)
+		f.out.noteOne(m.ID, store.Event{Kind: store.EventNote, Port: f.key, Detail: note})
 	}
 }
 
@@ -125,15 +136,7 @@ func (f *fates) retryOf(class fault.Class) (store.Work, bool) {
 }
 
 func (f *fates) store() {
-	if len(f.decided) == 0 {
-		return
-	}
-	f.out.ConsumeWork(f.work)
-	if f.decided.Count() < f.work.Members.Count() {
-		rest := f.work
-		rest.Members = f.work.Members.Without(f.decided)
-		f.out.AddWork(rest)
-	}
+	f.out.consumePart(f.work, f.decided)
 	if len(f.delivered.Members) > 0 {
 		f.delivered.Port, f.delivered.Detail = f.key, f.destination.Address()
 		f.out.AddEvent(f.work.Batch, f.delivered)

@@ -9,12 +9,14 @@ import (
 	"trestle/internal/expr"
 	"trestle/internal/queue"
 	"trestle/internal/step"
+	"trestle/internal/workflow"
 )
 
 // Plan is one version of an application, checked and ready to run.
 type Plan struct {
 	Receive   []*ReceivePort
 	Send      []*SendPort
+	Workflows []*workflow.Program
 	Queues    *queue.Set
 	Retention time.Duration
 

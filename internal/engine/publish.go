@@ -94,16 +94,46 @@ func (r *routed) route(router *router, messages ...*message.Message) {
 // publish stores a new batch and its work. Failed members are left to the caller.
 func (o *outbox) publish(r *routed, due int64) {
 	o.AddBatch(r.batch)
-	o.addWork(r, r.batch.ID, due)
-}
-
-func (o *outbox) addWork(r *routed, id, due int64) {
 	for _, to := range r.readers {
-		o.AddWork(store.Work{Port: to.key, Due: due, ID: id, Batch: r.batch.ID, Members: *r.members[to]})
+		o.AddWork(store.Work{Port: to.key, Due: due, ID: r.batch.ID, Batch: r.batch.ID, Members: *r.members[to]})
 	}
 	if due != store.DueHeld {
 		o.handed = append(o.handed, r)
 	}
+}
+
+// publishOwn publishes replies, or what workflows sent, and suspends those that have nowhere to go.
+func (o *outbox) publishOwn(r *routed) {
+	o.publish(r, store.DueNew)
+	var unrouted []*message.Message
+	for _, m := range r.batch.Messages {
+		if m.Err == nil {
+			continue
+		}
+		if port, missing := errors.AsType[missingPort](m.Err); missing {
+			o.suspendFailed(string(port), m)
+		} else {
+			unrouted = append(unrouted, m)
+		}
+	}
+	o.suspendFailed(store.Unrouted, unrouted...)
+}
+
+// consumePart removes some members from a row of work, and leaves the rest in its place.
+func (o *outbox) consumePart(work store.Work, members message.Members) {
+	if len(members) == 0 {
+		return
+	}
+	if o.ConsumeWork(work); members.Count() < work.Members.Count() {
+		work.Members = work.Members.Without(members)
+		o.AddWork(work)
+	}
+}
+
+// noteOne adds an event to the trail of one message.
+func (o *outbox) noteOne(id message.ID, event store.Event) {
+	event.Members.Add(id.Member)
+	o.AddEvent(id.Batch, event)
 }
 
 // suspendFailed suspends those of messages that have failed.

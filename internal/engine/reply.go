@@ -9,68 +9,83 @@ import (
 	"trestle/internal/message"
 	"trestle/internal/step"
 	"trestle/internal/store"
+	"trestle/internal/workflow"
 )
 
-// publishReplies publishes what the destination answered, in the commit that marks the requests delivered.
+// publishReplies publishes what the destination answered, and tells the workflow steps that wait, in the commit that stores the outcomes.
 func (d *delivery) publishReplies(ctx context.Context, out *outbox) {
-	var batch *message.Batch
-	for i, reply := range d.attempt.Replies {
-		if reply == nil || d.messages[i].Err != nil {
-			continue
+	var replies []*message.Message
+	acknowledgements := d.refusals
+	for i, request := range d.messages {
+		caller, awaited := workflow.CallerOf(request)
+		switch reply := d.attempt.Replies[i]; {
+		case request.Err != nil:
+		case reply != nil:
+			source := *reply.Source
+			source.ReceivedAt = time.Now()
+			source.Properties = slices.Concat(inherited(request), source.Properties).With(message.SendPortName, d.port.Name).Current()
+			if awaited {
+				source.Properties = append(source.Properties, caller.Answering())
+			}
+			reply.Source, replies = &source, append(replies, reply)
+		case awaited:
+			acknowledgements = append(acknowledgements, caller.Acknowledge(request.Source, nil))
 		}
-		if batch == nil {
-			batch = message.NewBatch(d.engine.store.NewID(), d.key)
-		}
-		source := *reply.Source
-		source.ReceivedAt = time.Now()
-		source.Properties = slices.Concat(inherited(d.messages[i]), source.Properties).With(message.SendPortName, d.port.Name).Current()
-		reply.Source = &source
-		batch.Add(reply)
 	}
-	if batch == nil {
+	if len(replies)+len(acknowledgements) == 0 {
 		return
 	}
+	batch := message.NewBatch(d.engine.store.NewID(), d.key)
+	for _, m := range slices.Concat(replies, acknowledgements) {
+		batch.Add(m)
+	}
 	var err error
-	if batch.Stages, err = step.RunAll(ctx, d.port.ReplySteps, batch.Messages); err != nil {
+	if batch.Stages, err = step.RunAll(ctx, d.port.ReplySteps, replies); err != nil {
 		// The requests cannot be taken back, so the replies are kept as they came.
-		for _, m := range batch.Messages {
+		for _, m := range replies {
 			m.Body, m.Err = m.Source.Body, err
 		}
 	}
-	result := newRouted(batch)
-	out.routeReplies(result, batch.Messages...)
-	out.publish(result, store.DueNew)
-	out.suspendFailed(store.Unrouted, batch.Messages...)
+	out.publishOwn(out.routeReplies(batch))
 }
 
 // inherited is the properties that a reply takes from its request.
 func inherited(request *message.Message) message.Properties {
 	return slices.DeleteFunc(request.Properties(), func(p message.Property) bool {
-		return p.Name == message.MessageType || p.Name == message.ReceivePortName
+		return p.Name == message.MessageType || p.Name == message.ReceivePortName || workflow.IsControl(p)
 	})
 }
 
 // routeReplies gives each reply to whoever waits for it, or else to the filters.
-func (o *outbox) routeReplies(result *routed, replies ...*message.Message) {
-	for _, m := range replies {
-		if m.Err == nil && !o.answer(m) {
+func (o *outbox) routeReplies(batch *message.Batch) *routed {
+	result := newRouted(batch)
+	for _, m := range batch.Messages {
+		token, _ := m.Get(message.ReplyToken)
+		switch address, awaited := workflow.AnswerTo(m); {
+		case m.Err != nil:
+		case awaited:
+			result.giveTo(o.engine.router, m, store.Workflow, address.Workflow)
+		case !o.answer(m, token.Text):
 			result.route(o.engine.router, m)
 		}
 	}
+	return result
 }
 
-// answer hands a message to the caller whose token it carries, if that caller still waits.
-func (o *outbox) answer(m *message.Message) bool {
-	token, _ := m.Get(message.ReplyToken)
-	waiter, waits := o.engine.waiters.LoadAndDelete(token.Text)
+// answer hands a message to the HTTP caller with a token, if that caller still waits.
+func (o *outbox) answer(m *message.Message, token string) bool {
+	waiter, waits := o.engine.waiters.Load(token)
 	if !waits {
 		return false
 	}
-	event := store.Event{Kind: store.EventDelivered, Detail: "the waiting caller"}
-	event.Members.Add(m.ID.Member)
-	o.AddEvent(m.ID.Batch, event)
+	o.noteOne(m.ID, store.Event{Kind: store.EventDelivered, Detail: "the waiting caller"})
 	reply := m.Clone()
-	o.then(func() { waiter.(chan *message.Message) <- &reply })
+	o.then(func() {
+		select {
+		case waiter.(chan *message.Message) <- &reply:
+		default: // it has had one
+		}
+	})
 	return true
 }
 
@@ -117,10 +132,7 @@ func (e *Engine) republish(ctx context.Context, out *outbox, old *message.Batch,
 	if batch.Stages, err = step.RunAll(ctx, steps, batch.Messages); err != nil {
 		return err
 	}
-	result := newRouted(batch)
-	out.routeReplies(result, batch.Messages...)
-	out.publish(result, store.DueNew)
-	out.suspendFailed(store.Unrouted, batch.Messages...)
+	out.publishOwn(out.routeReplies(batch))
 	out.EndSuspensions(resumed, store.EventReplaced, batch.Messages[0].ID.String())
 	return nil
 }

@@ -10,14 +10,16 @@ import (
 	"trestle/internal/expr"
 	"trestle/internal/message"
 	"trestle/internal/store"
+	"trestle/internal/workflow"
 )
 
 // subscriber is a send port or a workflow, as routing sees it.
 type subscriber struct {
-	key     string
-	filters []*expr.Filter // any may match
-	archive bool
-	worker  *worker
+	key        string
+	filters    []*expr.Filter // any may match
+	activation *expr.Filter   // the one of them that starts a workflow
+	archive    bool
+	worker     *worker
 	// lagging is set while it reads its batches from the store, because it did not keep up with those in memory.
 	lagging atomic.Bool
 }
@@ -31,7 +33,7 @@ type subscription struct {
 // router finds the subscribers of a message. A filter that needs a property to have one of
 // a few values is looked at only for messages that have such a value.
 type router struct {
-	byKey     map[string]*subscriber
+	named     map[[2]string]*subscriber // by kind and name
 	all       []*subscription
 	unindexed []*subscription
 	indexes   []index
@@ -45,10 +47,11 @@ type index struct {
 }
 
 func newRouter(subscribers []*subscriber) *router {
-	r := &router{byKey: map[string]*subscriber{}}
+	r := &router{named: map[[2]string]*subscriber{}}
 	demand := map[expr.Key]int{}
 	for _, s := range subscribers {
-		r.byKey[s.key] = s
+		kind, name := store.SplitPort(s.key)
+		r.named[[2]string{kind, name}] = s
 		for _, filter := range s.filters {
 			names := filter.Uses().Names
 			r.all = append(r.all, &subscription{s, filter, slices.Contains(names, message.SendPortName) || slices.Contains(names, message.MessageType)})
@@ -77,7 +80,7 @@ func newRouter(subscribers []*subscriber) *router {
 }
 
 func (r *router) pokeAll() {
-	for _, s := range r.byKey {
+	for _, s := range r.named {
 		s.worker.poke()
 	}
 }
@@ -93,8 +96,8 @@ func (r *router) add(key expr.Key, s *subscription) {
 
 // match appends the subscribers of m to found. It is an error for m to have none.
 func (r *router) match(m *message.Message, found []*subscriber) ([]*subscriber, error) {
-	replier, _ := m.Get(message.SendPortName)
-	found, err := appendMatches(found, r.unindexed, m, replier.Text)
+	from := originOf(m)
+	found, err := appendMatches(found, r.unindexed, m, from)
 	for i := 0; i < len(r.indexes) && err == nil; i++ {
 		x := &r.indexes[i]
 		value, ok := m.Get(x.property)
@@ -105,17 +108,17 @@ func (r *router) match(m *message.Message, found []*subscriber) ([]*subscriber, 
 		if value = value.Canonical(); value.Kind == x.kind {
 			candidates = x.byValue[value.Text]
 		}
-		found, err = appendMatches(found, candidates, m, replier.Text)
+		found, err = appendMatches(found, candidates, m, from)
 	}
 	if err == nil && !slices.ContainsFunc(found, func(s *subscriber) bool { return !s.archive }) {
-		err = r.whyNone(m, replier.Text)
+		err = r.whyNone(m, from)
 	}
 	return found, err
 }
 
-func appendMatches(found []*subscriber, candidates []*subscription, m *message.Message, replier string) ([]*subscriber, error) {
+func appendMatches(found []*subscriber, candidates []*subscription, m *message.Message, from origin) ([]*subscriber, error) {
 	for _, s := range candidates {
-		if !s.considers(replier) {
+		if !s.considers(from) {
 			continue
 		}
 		matches, err := s.filter.Match(m)
@@ -129,12 +132,24 @@ func appendMatches(found []*subscriber, candidates []*subscription, m *message.M
 	return found, nil
 }
 
-// considers keeps a reply, which has its request's properties, from going wherever its request went.
-func (s *subscription) considers(replier string) bool {
-	return replier == "" || s.takesReplies && s.key != store.PortKey(store.SendPort, replier)
+// origin is the send port that a reply came through, or the workflow that published a message.
+type origin struct{ port, workflow string }
+
+func originOf(m *message.Message) origin {
+	port, _ := m.Source.Properties.Get(message.SendPortName)
+	publisher, _ := m.Own.Get(workflow.Publisher)
+	return origin{port.Text, publisher.Text}
 }
 
-func (r *router) whyNone(m *message.Message, replier string) error {
+// considers keeps a message from going round in a circle. A reply has its request's properties, but must not go wherever that went.
+func (s *subscription) considers(from origin) bool {
+	if from.workflow != "" && s.filter == s.activation && s.key == store.PortKey(store.Workflow, from.workflow) {
+		return false
+	}
+	return from.port == "" || s.takesReplies && s.key != store.PortKey(store.SendPort, from.port)
+}
+
+func (r *router) whyNone(m *message.Message, from origin) error {
 	const explained = 10
 	var reasons []string
 	for i, s := range r.all {
@@ -142,7 +157,7 @@ func (r *router) whyNone(m *message.Message, replier string) error {
 			reasons = append(reasons, fmt.Sprintf("and %d more", len(r.all)-i))
 			break
 		}
-		if !s.archive && s.considers(replier) {
+		if !s.archive && s.considers(from) {
 			_, name := store.SplitPort(s.key)
 			reasons = append(reasons, name+" "+s.filter.WhyNot(m))
 		}
@@ -150,7 +165,7 @@ func (r *router) whyNone(m *message.Message, replier string) error {
 	switch {
 	case len(reasons) > 0:
 		return errors.New("no filter matches: " + strings.Join(reasons, "; "))
-	case replier != "":
+	case from.port != "":
 		return fmt.Errorf("nothing waits for this reply, and no filter tests %s or %s", message.SendPortName, message.MessageType)
 	}
 	return errors.New("no send port or workflow has a filter")

@@ -3,7 +3,6 @@ package engine
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
@@ -75,8 +74,7 @@ func (e *Engine) suspendOrphans(ctx context.Context) error {
 }
 
 func (e *Engine) suspendBacklog(ctx context.Context, port string) error {
-	kind, name := store.SplitPort(port)
-	cause := fmt.Sprintf("%s %s is no longer in the application", kind, name)
+	cause := missingPort(port).Error()
 	if err := e.abandonLane(ctx, port, cause); err != nil {
 		return err
 	}

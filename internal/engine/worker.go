@@ -153,21 +153,13 @@ func (w *worker) assess(next pause, err error) pause {
 		if w.failures++; w.failures == 1 {
 			w.engine.failing.Add(1)
 		}
-		next = pause{wait: backOff(fault.Of(err), w.failures), note: err.Error(), bad: true}
+		next = pause{wait: fault.Of(err).BackOff(w.failures), note: err.Error(), bad: true}
 	} else if w.failures > 0 {
 		w.failures = 0
 		w.engine.failing.Add(-1)
 	}
 	w.report(next.note, next.bad)
 	return next
-}
-
-func backOff(class fault.Class, failures int) time.Duration {
-	first, longest := 250*time.Millisecond, 30*time.Second
-	if class == fault.Refused {
-		first, longest = 10*time.Minute, time.Hour
-	}
-	return min(first<<min(failures-1, 10), longest)
 }
 
 // report logs and stores the worker's health when it changes.

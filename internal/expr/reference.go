@@ -48,7 +48,12 @@ func (r *reference) read(m *message.Message) (value any, found bool, err error) 
 			return nil, false, err
 		}
 	}
-	for _, member := range r.path[1:] {
+	for i, member := range r.path[1:] {
+		if other, isMessage := value.(*message.Message); isMessage {
+			// A copy, because reading its body caches, and a variable's value must not change.
+			clone := other.Clone()
+			return newReference(strings.Join(r.path[i+1:], ".")).read(&clone)
+		}
 		object, _ := value.(map[string]any)
 		if value, found = object[member]; !found {
 			return nil, false, nil

@@ -164,7 +164,11 @@ func (e *expression) property(m *message.Message) (message.Value, error) {
 	if result == nil {
 		return message.Value{}, absent(e.source)
 	}
-	var value message.Value
+	return ValueOf(result)
+}
+
+// ValueOf makes a property's value of the result of an expression.
+func ValueOf(result any) (value message.Value, err error) {
 	switch result.(type) {
 	case bool:
 		value.Kind = message.Bool
@@ -186,6 +190,9 @@ func Format(value any) (string, error) {
 		return strconv.FormatFloat(value, 'f', -1, 64), nil
 	case time.Time:
 		return value.Format(time.RFC3339Nano), nil
+	case *message.Message:
+		data, err := value.Body.Bytes()
+		return string(data), err
 	case time.Duration:
 		return value.String(), nil
 	}

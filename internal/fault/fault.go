@@ -1,7 +1,10 @@
 // Package fault lets the code that knows why something failed tell the engine what to do next.
 package fault
 
-import "errors"
+import (
+	"errors"
+	"time"
+)
 
 // Class says what a failure means for the work that met it.
 type Class uint8
@@ -43,4 +46,13 @@ func (c Class) Waits() bool { return c == Unreachable || c == Refused || c == Ha
 func Of(err error) Class {
 	marked, _ := errors.AsType[classed](err)
 	return marked.class
+}
+
+// BackOff is how long to wait after some failures in a row.
+func (c Class) BackOff(failures int) time.Duration {
+	first, longest := 250*time.Millisecond, 30*time.Second
+	if c == Refused {
+		first, longest = 10*time.Minute, time.Hour
+	}
+	return min(first<<min(failures-1, 10), longest)
 }

@@ -25,6 +25,12 @@ func (id ID) String() string {
 // MarshalText writes the id as String does.
 func (id ID) MarshalText() ([]byte, error) { return []byte(id.String()), nil }
 
+// UnmarshalText reads the id as ParseID does.
+func (id *ID) UnmarshalText(text []byte) (err error) {
+	*id, err = ParseID(string(text))
+	return err
+}
+
 // ParseID reads an id in either letter case, with or without braces.
 func ParseID(text string) (ID, error) {
 	raw, err := uuid.Parse(text)

@@ -28,6 +28,12 @@ type Step struct {
 	At     time.Time `json:"at"`
 	Port   string    `json:"port,omitempty"`
 	Detail string    `json:"detail,omitempty"`
+
+	// A step of a workflow has these.
+	Input   string     `json:"input,omitempty"`
+	Output  string     `json:"output,omitempty"`
+	Error   string     `json:"error,omitempty"`
+	Message message.ID `json:"message,omitzero"` // that it sent or received
 }
 
 // Show returns a message with its trail.
@@ -67,15 +73,29 @@ func trail(tracked *store.Tracked, m *message.Message) []Step {
 		}
 	}
 	for _, event := range events {
-		_, port := store.SplitPort(event.Port)
-		for _, stage := range event.Stages {
-			steps = append(steps, Step{Stage: stage.Name, At: stage.At, Port: port})
-		}
-		stage := event.Kind
-		if kind, _ := store.SplitPort(event.Port); event.Kind == store.EventDelivered && kind != store.Workflow {
-			stage = "send"
-		}
-		steps = append(steps, Step{Stage: stage, At: event.At, Port: port, Detail: event.Detail})
+		steps = appendEvent(steps, event, m.ID.Member)
 	}
 	return steps
+}
+
+func appendEvent(steps []Step, event store.Event, member uint16) []Step {
+	kind, port := store.SplitPort(event.Port)
+	for _, stage := range event.Stages {
+		steps = append(steps, Step{Stage: stage.Name, At: stage.At, Port: port})
+	}
+	stage := event.Kind
+	switch {
+	case event.Kind == store.EventSteps:
+		for s := range store.StepsIn(event.Steps) {
+			if s.Member == member {
+				steps = append(steps, Step{Stage: s.Label, At: s.At, Port: port, Input: s.Input, Output: s.Output, Error: s.Error, Message: s.Message})
+			}
+		}
+		return steps
+	case event.Kind == store.EventDelivered && kind == store.Workflow:
+		stage = "workflow"
+	case event.Kind == store.EventDelivered:
+		stage = "send"
+	}
+	return append(steps, Step{Stage: stage, At: event.At, Port: port, Detail: event.Detail})
 }

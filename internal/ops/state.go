@@ -6,6 +6,7 @@ import (
 
 	"trestle/internal/message"
 	"trestle/internal/store"
+	"trestle/internal/workflow"
 )
 
 // The states of a message. One that went to several ports has the first of these that holds at any of them.
@@ -71,6 +72,9 @@ func standings(tracked *store.Tracked) []standing {
 			raise(member, Waiting, work.Port)
 		}
 	}
+	for _, instance := range tracked.Instances {
+		raise(instance.Member, Waiting, instance.Workflow)
+	}
 	for _, s := range tracked.Suspended {
 		if s.Resumed {
 			raise(s.Member, Waiting, s.Port)
@@ -91,7 +95,9 @@ func summarize(m *message.Message, at standing) Summary {
 		summary.Error = at.cause
 	}
 	for _, property := range m.Properties() {
-		summary.Properties[property.Name] = shown(property.Value)
+		if !workflow.IsControl(property) {
+			summary.Properties[property.Name] = shown(property.Value)
+		}
 	}
 	return summary
 }

@@ -18,7 +18,10 @@ func (l Language) Pages() map[string]string {
 	pages := map[string]string{"application.md": main.text()}
 	for _, family := range l.Families {
 		p := &page{Language: l}
-		fmt.Fprintf(p, "%s# %s\n\nIn each entry one key gives the kind and its main argument. The others are its options.\n\n", generated, family.Title)
+		fmt.Fprintf(p, "%s# %s\n\nIn each entry one key gives the kind and its main argument. The others are its options.\n\n", generated, strings.ReplaceAll(family.Title, "-", " "))
+		if family.Includes != nil {
+			fmt.Fprintf(p, "All the [steps of ports](%s) are allowed too.\n\n", fileOf(l.family(family.Includes)))
+		}
 		if len(family.Common) > 0 {
 			p.WriteString("Every kind takes these:\n\n")
 			p.table("", family.Common)
@@ -97,7 +100,7 @@ func (p *page) form(t reflect.Type) string {
 		return "by name: " + p.form(inner)
 	case setting.FormChoice:
 		family := p.family(inner)
-		return fmt.Sprintf("[%s](%s)", strings.ToLower(family.Title), fileOf(family))
+		return fmt.Sprintf("[%s](%s)", strings.ToLower(strings.ReplaceAll(family.Title, "-", " ")), fileOf(family))
 	default:
 		return formNames[form]
 	}

@@ -26,6 +26,9 @@ func (l Language) JSONSchema() ([]byte, error) {
 			fields[0].Required = true
 			kinds = append(kinds, l.mapping(slices.Concat(fields, family.Common)))
 		}
+		if family.Includes != nil {
+			kinds = append(kinds, object{"$ref": "#/definitions/" + l.family(family.Includes).Title})
+		}
 		definitions[family.Title] = object{"anyOf": kinds}
 	}
 	schema := l.mapping(setting.Fields(l.Document))

@@ -59,10 +59,11 @@ func Describe(t reflect.Type) (Form, reflect.Type) {
 
 // Family is the kinds that a Choice can take, for describing them.
 type Family struct {
-	Title  string
-	Of     reflect.Type // the T of Choice[T]
-	Kinds  []reflect.Type
-	Common []Field // that every kind also has
+	Title    string
+	Of       reflect.Type // the T of Choice[T]
+	Kinds    []reflect.Type
+	Includes reflect.Type // the T of another family, whose kinds are allowed too
+	Common   []Field      // that every kind also has
 }
 
 // Family describes the kinds, with the structs of the settings that all of them share.

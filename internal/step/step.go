@@ -92,4 +92,6 @@ func Safely(run func() error) (err error) {
 type MapUser interface {
 	// Maps returns their paths.
 	Maps() []string
+	// Reads returns the properties that they use.
+	Reads() []string
 }

@@ -75,6 +75,6 @@ func (s *Store) unsealBatch(sealed []byte) (*message.Batch, error) {
 	if err != nil {
 		return nil, err
 	}
-	batch, err := message.DecodeBatch(data, s.storedBody)
+	batch, err := message.DecodeBatch(data, s.Stored)
 	return batch, fault.Permanent.Wrap(err)
 }

@@ -53,6 +53,10 @@ func (s *Store) Commit(ctx context.Context, unit *Unit) error {
 	}
 }
 
+// BeforeCommit has a function called before each transaction commits, which its error prevents.
+// Tests stop the engine at chosen points with it.
+func (s *Store) BeforeCommit(hook func() error) { s.writer.beforeCommit.Store(&hook) }
+
 // transact commits a change that reads before it writes.
 func (s *Store) transact(ctx context.Context, change func(*transaction) error) error {
 	unit := s.NewUnit()
@@ -62,10 +66,11 @@ func (s *Store) transact(ctx context.Context, change func(*transaction) error) e
 
 // writer owns the one connection that writes.
 type writer struct {
-	tx      transaction
-	waiting chan *Unit
-	stopped chan struct{}
-	epoch   atomic.Int64 // of the lease, or 0 for a command that holds none
+	tx           transaction
+	waiting      chan *Unit
+	stopped      chan struct{}
+	beforeCommit atomic.Pointer[func() error]
+	epoch        atomic.Int64 // of the lease, or 0 for a command that holds none
 }
 
 const maxGroup = 256
@@ -125,6 +130,9 @@ func (w *writer) commit(units ...*Unit) error {
 		return err
 	}
 	err := w.apply(units)
+	if hook := w.beforeCommit.Load(); hook != nil && err == nil {
+		err = (*hook)()
+	}
 	if err == nil {
 		err = w.tx.exec("commit")
 	}

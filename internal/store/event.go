@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"time"
@@ -19,6 +20,7 @@ const (
 	EventTerminated = "terminated"
 	EventRefused    = "refused"
 	EventNote       = "note"
+	EventSteps      = "steps" // of workflow instances, which Event.Steps holds
 	EventEmpty      = "empty" // the message stands for an arrival that held no records
 )
 
@@ -31,6 +33,7 @@ type Event struct {
 	Stages  []message.Stage `json:"stages,omitempty"` // that the members passed on the way
 	Stage   string          `json:"stage,omitempty"`  // that failed
 	Detail  string          `json:"detail,omitempty"`
+	Steps   []byte          `json:"-"` // the Data of a History
 }
 
 // AddEvent stores an event.
@@ -38,7 +41,7 @@ func (u *Unit) AddEvent(batch int64, event Event) {
 	if event.At.IsZero() {
 		event.At = time.Now()
 	}
-	u.exec("insert into events values (?, ?, ?)", batch, u.store.NewID(), seal(marshal(event)))
+	u.exec("insert into events values (?, ?, ?)", batch, u.store.NewID(), seal(append(append(marshal(event), '\n'), event.Steps...)))
 }
 
 func events(ctx context.Context, from querier, batch int64) ([]Event, error) {
@@ -47,6 +50,7 @@ func events(ctx context.Context, from querier, batch int64) ([]Event, error) {
 	for i := 0; i < len(rows) && err == nil; i++ {
 		data, damaged := unseal(nil, rows[i])
 		if damaged == nil { // a damaged event costs a line of the trail, not the sight of the batch
+			data, all[i].Steps, _ = bytes.Cut(data, []byte{'\n'})
 			err = json.Unmarshal(data, &all[i])
 		}
 	}

@@ -116,7 +116,7 @@ func (s *Store) NextOriginal(ctx context.Context, port string) (*Original, error
 	} else if err != nil {
 		return nil, err
 	}
-	original.Source = &message.Source{Name: fmt.Sprintf("original %016x", original.ID), Body: message.StoredBody(s.storedBody(original.ID, 0))}
+	original.Source = &message.Source{Name: fmt.Sprintf("original %016x", original.ID), Body: message.StoredBody(s.Stored(original.ID, 0))}
 	batch, err := s.unsealBatch(head)
 	if err == nil {
 		original.Source = batch.Messages[0].Source
@@ -141,7 +141,8 @@ type storedBody struct {
 	id, size int64
 }
 
-func (s *Store) storedBody(original, size int64) message.Stored {
+// Stored returns a body that WriteBody stored.
+func (s *Store) Stored(original, size int64) message.Stored {
 	return &storedBody{s, original, size}
 }
 

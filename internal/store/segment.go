@@ -16,7 +16,8 @@ const (
 )
 
 // finished is a condition on a row of batches.
-const finished = "not exists (select 1 from work where batch = batches.id) and not exists (select 1 from suspended where batch = batches.id)"
+const finished = `not exists (select 1 from work where batch = batches.id) and not exists (select 1 from suspended where batch = batches.id)
+	and not exists (select 1 from instances where batch = batches.id)`
 
 // merged is one batch inside a segment.
 type merged struct {
@@ -73,7 +74,7 @@ func (s *Store) segment(ctx context.Context, from querier, first int64) ([]*Trac
 	}
 	all := make([]*Tracked, len(members))
 	for i, member := range members {
-		batch, err := message.DecodeBatch(member.Batch, s.storedBody)
+		batch, err := message.DecodeBatch(member.Batch, s.Stored)
 		if err != nil {
 			return nil, err
 		}

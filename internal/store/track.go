@@ -20,6 +20,7 @@ type Tracked struct {
 	Events    []Event
 	Work      []Work
 	Suspended []Suspension
+	Instances []InstanceKey // that its members started, and that have not ended
 }
 
 // snapshot is a reading transaction, in which a message cannot be missed while it moves from one table to another.
@@ -45,10 +46,11 @@ func (s *Store) Track(ctx context.Context, id int64) (*Tracked, error) {
 	}
 	tracked := &Tracked{ID: id}
 	tracked.Batch, _ = s.unsealBatch(sealed) // the rest of the trail says that it is damaged
-	var failures [3]error
+	var failures [4]error
 	tracked.Events, failures[0] = events(ctx, from, id)
 	tracked.Work, failures[1] = list(ctx, from, (*Work).columns, "select "+workColumns+" from work where batch = ?", id)
 	tracked.Suspended, failures[2] = list(ctx, from, (*Suspension).columns, "select "+suspensionColumns+" from suspended where batch = ?", id)
+	tracked.Instances, failures[3] = list(ctx, from, (*InstanceKey).columns, "select batch, member, workflow from instances where batch = ? and not ending", id)
 	return tracked, cmp.Or(failures[:]...)
 }
 
@@ -76,7 +78,7 @@ type Among string
 const (
 	AmongAll       Among = "true"
 	AmongSuspended Among = "id in (select batch from suspended)"
-	AmongWaiting   Among = "id in (select batch from work union select batch from suspended where resumed = true)"
+	AmongWaiting   Among = "id in (select batch from work union select batch from instances union select batch from suspended where resumed = true)"
 )
 
 // Search iterates over batches, roughly newest first. It passes over most that lack, for one of the sets in needs,

@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
 	"trestle/internal/adapter"
+	"trestle/internal/message"
 	"trestle/internal/setting"
 )
 
@@ -76,4 +78,13 @@ func (l *location) Handler(in adapter.Intake) (http.Handler, error) {
 	}
 	token, err := l.env.Token()
 	return RequireToken(h, token), err
+}
+
+// Declares tells `check` of the properties that requests get.
+func (l *location) Declares() map[string]message.Kind {
+	kinds := map[string]message.Kind{}
+	for _, name := range slices.Concat(l.wildcards, l.Query) {
+		kinds[name] = message.Text
+	}
+	return kinds
 }

@@ -1,0 +1,189 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+
+	"trestle/internal/message"
+	"trestle/internal/step"
+	"trestle/internal/store"
+	"trestle/internal/workflow"
+)
+
+const (
+	// mostJobs is how many jobs a workflow may have outstanding before it takes no more messages.
+	mostJobs = 2000
+	mostDue  = 1000
+)
+
+// flow runs the instances of one workflow. One goroutine does all of it, so a message that starts an
+// instance and the next that belongs to it cannot race. Only jobs run beside it.
+type flow struct {
+	backlog
+	program *workflow.Program
+	guard   guard
+	// correlations are the sets of properties that instances of any version wait on.
+	correlations [][]string
+
+	damaged map[store.InstanceKey]error // instances with a cell that cannot be read
+	running map[workflow.Ticket]bool
+	slots   chan struct{}
+	jobs    sync.WaitGroup
+	mu      sync.Mutex
+	results []jobResult
+}
+
+type jobResult struct {
+	workflow.Ticket
+	apply func(*workflow.Thread) error
+	err   error
+}
+
+func (e *Engine) newFlow(ctx context.Context, program *workflow.Program) (*flow, error) {
+	key := store.PortKey(store.Workflow, program.Name)
+	f := &flow{
+		program: program, guard: guard{store: e.store, worker: key},
+		damaged: map[store.InstanceKey]error{}, running: map[workflow.Ticket]bool{}, slots: make(chan struct{}, program.Concurrency),
+	}
+	f.subscriber, f.engine = &subscriber{key: key, activation: program.Filter}, e
+	if program.Filter != nil {
+		f.filters = append(f.filters, program.Filter)
+	}
+	f.listenFor(program)
+	versions, err := e.store.InstanceVersions(ctx, key)
+	for _, version := range versions {
+		// An instance whose version does not load is suspended when its turn comes.
+		if earlier, err := f.programOf(ctx, version); err == nil && earlier != program {
+			f.listenFor(earlier)
+		}
+	}
+	f.attach(e.addWorker(key, "", f.turn))
+	f.worker.close = f.close
+	unit := e.store.NewUnit()
+	unit.WakeBusy(key)
+	return f, cmp.Or(err, e.store.Commit(ctx, unit))
+}
+
+func (f *flow) listenFor(program *workflow.Program) {
+	f.filters = append(f.filters, program.Receives...)
+	for _, names := range program.Correlations {
+		if !slices.ContainsFunc(f.correlations, func(known []string) bool { return slices.Equal(known, names) }) {
+			f.correlations = append(f.correlations, names)
+		}
+	}
+}
+
+func (f *flow) programOf(ctx context.Context, version string) (*workflow.Program, error) {
+	plan, err := f.engine.version(ctx, version)
+	if err != nil {
+		return nil, err
+	}
+	for _, program := range plan.Workflows {
+		if program.Name == f.program.Name {
+			return program, nil
+		}
+	}
+	return nil, store.ErrNotFound
+}
+
+func (f *flow) instanceKey(id message.ID) store.InstanceKey {
+	return store.InstanceKey{Batch: id.Batch, Member: id.Member, Workflow: f.key}
+}
+
+// Cell implements workflow.Host.
+func (f *flow) Cell(ctx context.Context, instance message.ID, number int64) ([]byte, error) {
+	return f.engine.store.Cell(ctx, f.instanceKey(instance), number)
+}
+
+// Stored implements workflow.Host.
+func (f *flow) Stored(original, size int64) message.Stored {
+	return f.engine.store.Stored(original, size)
+}
+
+// Running implements workflow.Host.
+func (f *flow) Running(ticket workflow.Ticket) bool { return f.running[ticket] }
+
+// turn commits one round of what is waiting: results of jobs, timers, and messages.
+func (f *flow) turn(ctx context.Context) (next pause, err error) {
+	defer func() {
+		if err != nil {
+			f.lagging.Store(true)
+		}
+		if err != nil || next != again || f.engine.stopping.Err() != nil {
+			err = cmp.Or(err, f.guard.rest(ctx))
+		}
+	}()
+	if err := f.requeue(ctx); err != nil {
+		return idle, err
+	}
+	f.mu.Lock()
+	results := slices.Clone(f.results)
+	f.mu.Unlock()
+	r := f.newRound(ctx)
+	next = idle
+	if len(f.running) < mostJobs {
+		if next, err = r.gather(); err != nil {
+			return idle, err
+		}
+	}
+	if len(results)+len(r.due)+len(r.portions) == 0 {
+		return next, nil
+	}
+	limit := f.guard.limit()
+	if err := f.guard.begin(ctx); err != nil || f.guard.limit() != limit {
+		return again, err
+	}
+	if err := r.play(results); err != nil {
+		return idle, err
+	}
+	f.retire(results)
+	for _, job := range r.effects.Jobs {
+		f.start(job)
+	}
+	return again, f.guard.survived(ctx, r.count)
+}
+
+func (f *flow) retire(results []jobResult) {
+	for _, result := range results {
+		delete(f.running, result.Ticket)
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.results = slices.Delete(f.results, 0, len(results))
+}
+
+func (f *flow) start(job workflow.Ticketed) {
+	e := f.engine
+	f.running[job.Ticket] = true
+	e.busy.Add(1)
+	f.jobs.Go(func() {
+		defer e.rest()
+		select {
+		case f.slots <- struct{}{}:
+		case <-e.stopping.Done():
+			return
+		}
+		result := jobResult{Ticket: job.Ticket}
+		result.err = step.Safely(func() (err error) {
+			result.apply, err = job.Job(e.working)
+			return err
+		})
+		if <-f.slots; e.working.Err() != nil {
+			return // it was cut short, and the next run does it again
+		}
+		f.mu.Lock()
+		f.results = append(f.results, result)
+		f.mu.Unlock()
+		f.worker.poke()
+	})
+}
+
+// close stores the results of the jobs that were under way at a clean stop, so that none is done again.
+func (f *flow) close() error {
+	if f.jobs.Wait(); len(f.results) == 0 {
+		return nil
+	}
+	return f.newRound(f.engine.working).play(f.results)
+}
