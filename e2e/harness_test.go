@@ -255,3 +255,8 @@ func contains(t *testing.T, text string, parts ...string) {
 		}
 	}
 }
+
+func (s *site) remove(name string) {
+	s.Helper()
+	testserver.Must(s, os.RemoveAll(filepath.Join(s.dir, name)))
+}

@@ -67,6 +67,7 @@ func effects(t *testing.T, given map[string]string, stopAt int64) (found map[str
 	for name, content := range given {
 		testserver.Must(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o777))
 		testserver.Must(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o666))
+		testserver.Must(t, os.Chtimes(filepath.Join(dir, name), time.Time{}, time.Unix(1e9, 0))) // so that names decide the order
 	}
 	stopped, _ = runOnce(t, dir, stopAt)
 	for unfinished, deadline := true, time.Now().Add(time.Minute); unfinished; {
