@@ -58,7 +58,7 @@ func (c *Cron) UnmarshalText(data []byte) error {
 		return errors.New("give the time zone under `zone`")
 	}
 	// As in cron itself, a day matches if either its date or its weekday does.
-	parsed, err := cron.NewParser(cron.SecondOptional | cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Descriptor |
+	parsed, err := cron.MustNewParser(cron.SecondOptional | cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Descriptor |
 		cron.DowNth | cron.DowLast | cron.DomL | cron.DomW | cron.DowOrDom | cron.StepWildcard | cron.StrictDays).WithMaxSearchYears(searchYears).Parse(text)
 	if err != nil {
 		return fmt.Errorf("%q is not a cron expression such as \"30 8 * * MON-FRI\": %w", data, err)

@@ -102,19 +102,20 @@ func (s *TDS) serve(ctx context.Context, socket net.Conn) {
 	if err != nil {
 		return
 	}
-	defer session.Raw(func(any) error { return driver.ErrBadConn }) // this closes it, and so rolls back
+	defer func() { _ = session.Raw(func(any) error { return driver.ErrBadConn }) }() // this closes it, and so rolls back
 	for err == nil {
 		kind, payload, readErr := readTDS(wire)
 		if readErr != nil {
 			return
 		}
 		reply := done(doneAttention)
-		if kind == tdsLogin {
+		switch kind {
+		case tdsLogin:
 			s.mu.Lock()
 			s.login = payload
 			s.mu.Unlock()
 			reply = append(sized(tokenLoginAck, []byte{1, 0x74, 0, 0, 4, 0, 16, 0, 0, 0}), done(0)...)
-		} else if kind == tdsBatch || kind == tdsRPC {
+		case tdsBatch, tdsRPC:
 			reply = append(s.answer(ctx, session, parseRequest(kind, payload)), done(0)...)
 		}
 		err = writeTDS(wire, tdsReply, reply)

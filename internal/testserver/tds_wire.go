@@ -172,9 +172,10 @@ func parseRequest(kind byte, payload []byte) TDSRequest {
 
 func parseValue(in *bytes.Buffer) any {
 	kind := in.Next(1)[0]
-	if kind == typeNull {
+	switch kind {
+	case typeNull:
 		return nil
-	} else if kind == typeInt {
+	case typeInt:
 		data := in.Next(int(in.Next(2)[1]))
 		return int64(little.Uint64(append(bytes.Clone(data), make([]byte, 8)...))) // two's complement
 	}

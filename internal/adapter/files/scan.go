@@ -63,7 +63,7 @@ func (r *round) run(ctx context.Context) error {
 	if err := r.scan(ctx); err != nil {
 		return err
 	}
-	r.result.Wait = r.interval()
+	r.result.Wait = r.interval(len(r.found) == 0)
 	if err := r.endVanished(ctx); err != nil {
 		return err
 	}
@@ -90,7 +90,10 @@ func (r *round) scan(ctx context.Context) error {
 	err := r.list(ctx, r.folder, 0)
 	if r.local != nil && errors.Is(err, fs.ErrNotExist) {
 		r.incomplete = true
-		return r.local.MakeFolder(r.folder)
+		if err = r.local.MakeFolder(r.folder); err == nil {
+			r.watch.renew(r.c, r.local.Path(r.folder), r.changed)
+			err = r.list(ctx, r.folder, 0)
+		}
 	}
 	return err
 }

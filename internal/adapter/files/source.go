@@ -31,7 +31,7 @@ type Source struct {
 	After      string         `key:"after" default:"delete" oneof:"delete move leave" help:"What becomes of a file once it is stored. One that is left is taken again only when it changes."`
 	Archive    string         `key:"archive" help:"The folder that files are moved to. Giving it implies after: move."`
 	Claim      bool           `key:"claim" default:"true" help:"Rename a file before reading it, where that is allowed, so that no other poller takes it."`
-	Every      *time.Duration `key:"every" help:"The time between looks: 1s for local folders, and 10s for servers and for folders that announce their changes."`
+	Every      *time.Duration `key:"every" help:"The time between looks: 1s for local folders and 10s for servers. A folder that announces new files is looked at every 10s, or every minute while it has none."`
 	Notify     bool           `key:"notify" default:"true" help:"Look as soon as the system announces a new file in a local folder."`
 }
 
@@ -197,11 +197,14 @@ func (p *poller) prepare(ctx context.Context, in adapter.Intake) (err error) {
 	return nil
 }
 
-func (p *poller) interval() time.Duration {
-	switch {
+// interval is the time until the next look. Only new files are announced, so it is longest for a folder that has none.
+func (p *poller) interval(empty bool) time.Duration {
+	switch announced := p.watch.trusted && !p.settings.Subfolders; {
 	case p.settings.Every != nil:
 		return *p.settings.Every
-	case p.local == nil || p.watch.trusted && !p.settings.Subfolders:
+	case announced && empty:
+		return time.Minute
+	case announced || p.local == nil:
 		return 10 * time.Second
 	}
 	return time.Second

@@ -1,6 +1,7 @@
 package files
 
 import (
+	"errors"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -94,7 +95,10 @@ func (n *notifier) run() {
 				wake(n.folders[event.Name])
 			}
 			n.mu.Unlock()
-		case <-n.watcher.Errors: // announcements were lost
+		case err := <-n.watcher.Errors:
+			if !errors.Is(err, fsnotify.ErrEventOverflow) {
+				continue
+			}
 			n.mu.Lock()
 			for _, all := range n.folders {
 				wake(all)

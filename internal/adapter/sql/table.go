@@ -43,7 +43,7 @@ func (s *Table) Build(env *adapter.Env) (adapter.Source, error) {
 	case s.Defaults != nil && s.Defaults.Shape != setting.Mapping:
 		return nil, setting.Wrong("defaults", errors.New("expected keys with their values"))
 	}
-	t := &table{settings: *s, env: env, c: c, keys: slices.Concat(commonKeys, serverKeys)}
+	t := &table{settings: *s, env: env, c: c, kinds: s.Kinds.Names(), keys: slices.Concat(commonKeys, serverKeys)}
 	for _, kind := range s.Kinds {
 		for _, field := range setting.Fields(reflect.TypeOf(kind)) {
 			t.keys = append(t.keys, field.Key)
@@ -64,10 +64,14 @@ var (
 )
 
 type table struct {
-	settings Table
-	env      *adapter.Env
-	c        *conn.Connection
-	keys     []string
+	settings    Table
+	env         *adapter.Env
+	c           *conn.Connection
+	kinds, keys []string
+
+	last       *database.Result
+	rows       []adapter.Row // made of last
+	hasSecrets bool
 }
 
 // listing is one row: its columns that have a value.
@@ -89,9 +93,21 @@ func (t *table) Rows(ctx context.Context) ([]adapter.Row, time.Duration, error) 
 	if err := database.Use(ctx, t.c, func(s *database.Session) error { return s.Query(ctx, found, t.settings.Query) }); err != nil {
 		return nil, 0, err
 	}
+	// Thousands of rows are read far more often than they change. Their secrets may change without them.
+	if t.last == nil || t.hasSecrets || !slices.Equal(found.Fields, t.last.Fields) || !slices.EqualFunc(found.Rows, t.last.Rows, slices.Equal) {
+		rows, err := t.rowsOf(found)
+		if err != nil {
+			return nil, 0, err
+		}
+		t.last, t.rows = found, rows
+	}
+	return t.rows, t.settings.Refresh, nil
+}
+
+func (t *table) rowsOf(found *database.Result) ([]adapter.Row, error) {
 	listings, err := listingsOf(found)
 	if err != nil {
-		return nil, 0, err
+		return nil, err
 	}
 	rows, places, names := make([]adapter.Row, 0, len(listings)), make(map[string]int, len(listings)), map[string]string{}
 	for _, columns := range listings {
@@ -101,6 +117,7 @@ func (t *table) Rows(ctx context.Context) ([]adapter.Row, time.Duration, error) 
 			}
 			columns[i].Name = names[column.Name]
 		}
+		t.hasSecrets = t.hasSecrets || t.text(columns, "secret") != ""
 		row, enabled := t.row(columns)
 		if place, taken := places[row.Name]; enabled && taken {
 			// The order of rows is not to be relied on, so neither can keep the name and its receipts.
@@ -110,7 +127,7 @@ func (t *table) Rows(ctx context.Context) ([]adapter.Row, time.Duration, error) 
 			places[row.Name], rows = len(rows), append(rows, row)
 		}
 	}
-	return rows, t.settings.Refresh, nil
+	return rows, nil
 }
 
 // rename applies `columns`, and spells a key as settings do.

@@ -31,7 +31,7 @@ func (t *table) row(columns listing) (row adapter.Row, enabled bool) {
 		return row, false
 	}
 	if row.Name = t.text(columns, "name"); row.Name == "" {
-		for _, key := range slices.Concat([]string{"connection", "user", "url"}, t.settings.Kinds.Names(), []string{"mask"}) {
+		for _, key := range slices.Concat([]string{"connection", "user", "url"}, t.kinds, []string{"mask"}) {
 			row.Name = strings.TrimSpace(row.Name + " " + passwordInURL.ReplaceAllString(t.text(columns, key), "$1@"))
 		}
 	}
@@ -116,8 +116,8 @@ func (t *table) build(name string, columns listing, secret string) (*adapter.Loc
 		}
 		add(&setting.Node{Place: place, Shape: setting.Scalar, Key: "connection", Text: c.Name})
 	}
-	if !slices.ContainsFunc(t.settings.Kinds.Names(), func(kind string) bool { return entry.Get(kind) != nil }) {
-		return nil, fmt.Errorf("the row needs a value in a column named %s", strings.Join(t.settings.Kinds.Names(), " or "))
+	if !slices.ContainsFunc(t.kinds, func(kind string) bool { return entry.Get(kind) != nil }) {
+		return nil, fmt.Errorf("the row needs a value in a column named %s", strings.Join(t.kinds, " or "))
 	}
 	if err := t.confine(entry); err != nil {
 		return nil, err

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"sync"
 	"syscall"
 
 	"golang.org/x/sync/errgroup"
@@ -108,8 +109,14 @@ func (l *Local) Truncate(_ context.Context, name string, size int64) error {
 	return classify(os.Truncate(l.Path(name), size))
 }
 
+// makingFolder keeps anyone from relying on a folder that another has made and not yet flushed.
+// It also spares a thread for each of the thousands that a table may bring at once.
+var makingFolder sync.Mutex
+
 // MakeFolder makes a folder and its parents, durably.
 func (l *Local) MakeFolder(name string) error {
+	makingFolder.Lock()
+	defer makingFolder.Unlock()
 	path := l.Path(name)
 	existing := path
 	for _, err := os.Stat(existing); errors.Is(err, fs.ErrNotExist) && filepath.Dir(existing) != existing; _, err = os.Stat(existing) {

@@ -80,7 +80,7 @@ type redacted struct {
 
 func (r *redacted) Error() string { return r.text }
 
-func (r *redacted) Is(target error) bool { return target != io.EOF && errors.Is(r.cause, target) } //nolint:errorlint // the very value
+func (r *redacted) Is(target error) bool { return target != io.EOF && errors.Is(r.cause, target) }
 
 func objectError(b bucket, err error) error {
 	status, code := b.status(err)
