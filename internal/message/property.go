@@ -1,7 +1,6 @@
 package message
 
 import (
-	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -82,7 +81,9 @@ func (v Value) Canonical() Value {
 		if strings.Contains(v.Text, ".") {
 			v.Text = strings.TrimSuffix(strings.TrimRight(v.Text, "0"), ".")
 		}
-		v.Text = cmp.Or(strings.TrimLeft(v.Text, "+0"), "0")
+		if v.Text = strings.TrimLeft(v.Text, "+0"); v.Text == "" || v.Text == "-0" {
+			v.Text = "0"
+		}
 	case Secret:
 		v.Kind = Text
 	}

@@ -1,7 +1,9 @@
 package setting
 
 import (
+	"bytes"
 	"errors"
+	"regexp"
 
 	"github.com/goccy/go-yaml"
 	"github.com/goccy/go-yaml/ast"
@@ -13,6 +15,10 @@ import (
 // maxNodes bounds a file after its aliases are followed, since a few lines of them can stand for billions of values.
 const maxNodes = 1_000_000
 
+const needsQuotes = "a value that starts with {{ needs quotes"
+
+var bareTemplate = regexp.MustCompile(`[:-]\s+\{\{`)
+
 // Parse reads one YAML document. An empty file gives a Null node.
 func Parse(file string, data []byte) (*Node, error) {
 	text, err := charset.Decode(data, "")
@@ -22,7 +28,11 @@ func Parse(file string, data []byte) (*Node, error) {
 	parsed, err := parser.ParseBytes(text, 0)
 	if syntax, ok := errors.AsType[yaml.Error](err); ok {
 		// The library's own text quotes the lines around the mistake, which may hold a password.
-		return nil, Place{file, syntax.GetToken().Position.Line}.Errorf("%s", syntax.GetMessage())
+		line, cause := syntax.GetToken().Position.Line, syntax.GetMessage()
+		if lines := bytes.Split(text, []byte("\n")); line >= 1 && line <= len(lines) && bareTemplate.Match(lines[line-1]) {
+			cause = needsQuotes
+		}
+		return nil, Place{file, line}.Errorf("%s", cause)
 	} else if err != nil {
 		return nil, &Error{Place{File: file}, err}
 	}
@@ -97,7 +107,7 @@ func (c *converter) fill(mapping *Node, pairs []*ast.MappingValueNode) error {
 	for _, pair := range pairs {
 		line := pair.Key.GetToken().Position.Line
 		if _, ok := pair.Key.(ast.ScalarNode); !ok {
-			return Place{c.file, line}.Errorf("a value that starts with {{ needs quotes")
+			return Place{c.file, line}.Errorf(needsQuotes)
 		}
 		item, err := c.convert(pair.Value)
 		if err != nil {

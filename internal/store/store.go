@@ -172,7 +172,7 @@ func (s *Store) NewID() int64 {
 	}
 }
 
-func idAt(at time.Time) int64 { return at.UnixMicro() * idsPerMicrosecond }
+func idAt(at time.Time) int64 { return max(at.UnixMicro(), 0) * idsPerMicrosecond }
 
 // Close waits for commits under way, and releases the store.
 func (s *Store) Close() error {
