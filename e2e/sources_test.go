@@ -1,8 +1,11 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
+	"io"
 	"maps"
+	"net/url"
 	"os"
 	"slices"
 	"strings"
@@ -128,4 +131,26 @@ send:
 	s.await("two runs", func() bool { return strings.Contains(s.read("report.xml"), "<n>2</n>") })
 	contains(t, s.read("report.xml"), "<Count><row><n>1</n></row></Count><Count>")
 	equal(t, s.read("never.xml"), "")
+}
+
+func TestNotifyCopiesBlobsByChangingOnlyTheConnection(t *testing.T) {
+	t.Parallel()
+	s, server := fromTemplate(t, "notify"), testserver.Azurite(t, nil)
+	s.env = append(s.env, "BLOBS=azblob://"+url.UserPassword("account", server.Key).String()+"@test?endpoint="+server.Endpoint)
+	blobs := map[string]string{`odd "name" é.csv`: "item,count\n", "empty.csv": "", "large.csv": strings.Repeat("x", 9<<20)}
+	for name, content := range blobs {
+		_, err := server.Container.NewBlockBlobClient("incoming/"+name).UploadBuffer(t.Context(), []byte(content), nil)
+		testserver.Must(t, err)
+	}
+	s.start("copy-files")
+	s.run(0, "run", "--once")
+	s.wantNotices(blobs)
+	for name, content := range blobs {
+		copied, err := server.Container.NewBlobClient("staging/"+name).DownloadStream(t.Context(), nil)
+		testserver.Must(t, err)
+		data, err := io.ReadAll(copied.Body)
+		if testserver.Must(t, errors.Join(err, copied.Body.Close())); string(data) != content {
+			t.Errorf("%s was copied with %d bytes", name, len(data))
+		}
+	}
 }

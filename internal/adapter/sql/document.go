@@ -13,14 +13,14 @@ import (
 )
 
 // parseName reads namespace#name, or a name alone.
-func parseName(written, prefix string) (*tree.Name, error) {
+func parseName(written string) (*tree.Name, error) {
 	cut := strings.LastIndex(written, "#")
 	if local := written[cut+1:]; !tree.IsName(local) || strings.Contains(local, ":") {
 		return nil, fmt.Errorf("%q is not the name of an element, as in urn:example:staff#Staff", written)
 	} else if cut <= 0 {
 		return tree.NewName("", local, ""), nil
 	}
-	return tree.NewName(written[:cut], written[cut+1:], prefix), nil
+	return tree.NewName(written[:cut], written[cut+1:], ""), nil
 }
 
 // shape says how results become XML.
@@ -31,14 +31,13 @@ type shape struct {
 }
 
 func newShape(root, row string) (s shape, err error) {
-	// The root has a prefix, so that rows and fragments without a namespace stay so.
 	if root != "" {
-		if s.root, err = parseName(root, "ns0"); err != nil {
+		if s.root, err = parseName(root); err != nil {
 			return s, err
 		}
 	}
 	s.named = row != ""
-	s.row, err = parseName(cmp.Or(row, "row"), "")
+	s.row, err = parseName(cmp.Or(row, "row"))
 	return s, err
 }
 
@@ -52,11 +51,15 @@ func (s shape) isMarkup(fields []database.Field, first []database.Cell) bool {
 			strings.HasPrefix(first[0].Text, "<") && strings.HasSuffix(first[0].Text, ">")))
 }
 
-// tags returns the start and end of the root.
-func (s shape) tags() (start, end string) {
+// tags returns the start and end of the root. It takes a prefix where rows or fragments may have no namespace, so that they keep none.
+func (r *renderer) tags() (start, end string) {
+	root := r.root
+	if root.Space != "" && (r.anyMarkup || r.row.Space == "") {
+		root = tree.NewName(root.Space, root.Local, "ns0")
+	}
 	var w tree.Writer
 	w.Begin(nil)
-	w.Start(s.root)
+	w.Start(root)
 	w.Text("\x7f") // a mark to cut at
 	w.End()
 	whole := string(w.Finish())
@@ -73,11 +76,11 @@ func (s shape) isRoot(markup string) bool {
 // renderer writes the rows of one result as elements. A NULL column is left out.
 type renderer struct {
 	shape
-	fields []database.Field
-	names  []*tree.Name
-	writer tree.Writer
-	markup bool
-	begun  bool
+	fields        []database.Field
+	names         []*tree.Name
+	writer        tree.Writer
+	begun, markup bool // of this result
+	anyMarkup     bool
 }
 
 func (r *renderer) start(fields []database.Field) {
@@ -95,6 +98,7 @@ func (r *renderer) start(fields []database.Field) {
 func (r *renderer) append(out []byte, cells []database.Cell) ([]byte, error) {
 	if !r.begun {
 		r.begun, r.markup = true, r.isMarkup(r.fields, cells)
+		r.anyMarkup = r.anyMarkup || r.markup
 	}
 	if r.markup {
 		return append(out, cells[0].Text...), nil

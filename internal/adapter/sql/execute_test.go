@@ -75,7 +75,7 @@ func TestAProceduresResultsAreTheReplyEvenAfterACrash(t *testing.T) {
 			}
 			text, err := port.Replies[0].Body.Bytes()
 			must(t, err)
-			equal(t, "reply", []string{port.Replies[0].Type, string(text)}, "urn:a#Answer", `<ns0:Answer xmlns:ns0="urn:a"><row xmlns="urn:a"><result>42</result></row></ns0:Answer>`)
+			equal(t, "reply", []string{port.Replies[0].Type, string(text)}, "urn:a#Answer", `<Answer xmlns="urn:a"><row xmlns="urn:a"><result>42</result></row></Answer>`)
 		}
 	})
 }

@@ -87,8 +87,8 @@ func TestColumnsAreSpeltAsXMLSchemaHasThem(t *testing.T) {
 			"insert into t values ('<a> & é', 10.25, '2027-01-02', '2027-03-28 02:30:00', null, 9007199254740993)")
 		l := poller(t, db, `select t.*, 1 as "two words" from t`, "root: 'urn:a#All', row: 'urn:b#One'")
 		l.Drain()
-		equal(t, "bodies", l.Bodies(), `<ns0:All xmlns:ns0="urn:a"><One xmlns="urn:b"><name>&lt;a&gt; &amp; é</name><amount>10.25</amount>`+
-			`<day>2027-01-02</day><at>2027-03-28T02:30:00</at><n>9007199254740993</n><two_x0020_words>1</two_x0020_words></One></ns0:All>`)
+		equal(t, "bodies", l.Bodies(), `<All xmlns="urn:a"><One xmlns="urn:b"><name>&lt;a&gt; &amp; é</name><amount>10.25</amount>`+
+			`<day>2027-01-02</day><at>2027-03-28T02:30:00</at><n>9007199254740993</n><two_x0020_words>1</two_x0020_words></One></All>`)
 	})
 }
 
