@@ -8,6 +8,6 @@ var ballast []byte //nolint:unused // it works by existing
 
 func relaxCollector() {
 	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
-		ballast = make([]byte, 40<<20)
+		ballast = make([]byte, 16<<20)
 	}
 }

@@ -51,7 +51,7 @@ func (p ReceivePort) enabled() bool { return p.Enabled }
 func (p SendPort) enabled() bool    { return p.Enabled }
 
 // A name becomes part of file names, addresses and rows of receipts.
-var validName = regexp.MustCompile(`^[\pL\pN_][\pL\pN_. ()-]{0,127}$`)
+var validName = regexp.MustCompile(`^[\pL\pN_][\pL\pN_. ()-]*$`)
 
 func (b *builder) checkName(entry *setting.Node) {
 	if !validName.MatchString(entry.Key) || len(entry.Key) > 128 {

@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	handoverWeight = 6 << 20
+	handoverWeight = 4 << 20
 	// patience is how long a publisher waits for a subscriber before it leaves it to read from the store.
 	patience = 250 * time.Millisecond
 )

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"time"
 
 	"trestle/internal/adapter"
 	"trestle/internal/expr"
@@ -14,6 +15,13 @@ import (
 
 // attemptLimit is the most messages in one attempt.
 const attemptLimit = 4 * message.BatchCount
+
+// Under a stream of small arrivals, a port that has caught up takes a breath before its next attempt. That attempt is
+// then larger, and its flushes do not crowd out those that callers wait for. A lone message is never delayed.
+const (
+	trickle = 8
+	breath  = 3 * time.Millisecond
+)
 
 // sender runs one send port.
 type sender struct {
@@ -80,7 +88,11 @@ func (s *sender) attemptNext(ctx context.Context) (pause, error) {
 	if err := d.runSteps(ctx); err != nil {
 		return idle, err
 	}
-	return again, cmp.Or(d.deliver(ctx), s.guard.survived(ctx, len(d.messages)))
+	err = cmp.Or(d.deliver(ctx), s.guard.survived(ctx, len(d.messages)))
+	if count := len(d.messages); count >= trickle && count < min(limit, message.BatchCount)/2 {
+		time.Sleep(breath)
+	}
+	return again, err
 }
 
 // held reports whether the port may not deliver now.
