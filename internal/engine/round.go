@@ -18,18 +18,19 @@ import (
 // round is one commit of a workflow: the instances that it touches, and all that they do.
 type round struct {
 	*flow
-	ctx      context.Context
-	out      *outbox
-	effects  workflow.Effects
-	due      []store.InstanceKey
-	portions []*portion
-	count    int
+	ctx          context.Context
+	out          *outbox
+	effects      workflow.Effects
+	due          []store.InstanceKey
+	portions     []*portion
+	count, steps int
+	trails       map[int64]*trail   // by batch
+	spare        *workflow.Instance // one that has ended, to be used again
 
 	instances map[store.InstanceKey]*live // that have a row, or will need one
 	touched   []*live                     // the same, in order
 	waiting   map[string][]*live          // by correlation key, once that has been looked up
 	sent      []*routed                   // the batches being filled
-	posted    int                         // how many of the effects' messages are in those
 	weight    int                         // of the last of them
 
 	unread        []*message.Message // that instances left when they ended
@@ -51,7 +52,7 @@ type live struct {
 func (f *flow) newRound(ctx context.Context) *round {
 	return &round{
 		flow: f, ctx: ctx, out: f.engine.newOutbox(), effects: workflow.Effects{Context: ctx, Now: time.Now()},
-		instances: map[store.InstanceKey]*live{}, waiting: map[string][]*live{},
+		instances: map[store.InstanceKey]*live{}, waiting: map[string][]*live{}, trails: map[int64]*trail{},
 	}
 }
 
@@ -88,7 +89,7 @@ func (r *round) play(results []jobResult) error {
 		}
 	}
 	for _, key := range r.due {
-		if len(r.effects.History) > mostSteps {
+		if r.steps > mostSteps {
 			break
 		}
 		l, err := r.load(key)
@@ -111,7 +112,7 @@ func (r *round) consume(p *portion) error {
 	var taken, done message.Members
 	var failed []*message.Message
 	for _, m := range p.messages {
-		if len(r.effects.History) > mostSteps {
+		if r.steps > mostSteps {
 			break
 		}
 		var err error
@@ -265,8 +266,11 @@ func (r *round) reindex(l *live) error {
 }
 
 func (r *round) begin(m *message.Message) error {
-	instance := workflow.Start(r.program, r.flow, m, r.effects.Now)
-	if instance.Done {
+	if r.spare == nil {
+		r.spare = new(workflow.Instance)
+	}
+	instance := r.spare
+	if instance.Start(r.program, r.flow, m, r.effects.Now); instance.Done {
 		m.Err = instance.Failure
 		return nil
 	}
@@ -277,6 +281,7 @@ func (r *round) begin(m *message.Message) error {
 		r.post()
 		return nil // most instances end here, and never have a row
 	}
+	r.spare = nil
 	l := &live{Instance: instance, key: r.instanceKey(instance.ID)}
 	r.instances[l.key], r.touched = l, append(r.touched, l)
 	return r.settle(l)

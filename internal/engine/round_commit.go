@@ -21,9 +21,9 @@ func (r *round) batchFor(m *message.Message) *routed {
 	return last
 }
 
-// post routes the messages that instances have sent since it was last called.
+// post routes the messages that instances have sent since it was last called, and then writes down their steps.
 func (r *round) post() {
-	for _, sent := range r.effects.Sent[r.posted:] {
+	for _, sent := range r.effects.Sent {
 		m, into := sent.Message, r.batchFor(sent.Message)
 		switch sent.Way {
 		case workflow.ToFilters:
@@ -38,7 +38,8 @@ func (r *round) post() {
 			}
 		}
 	}
-	r.posted = len(r.effects.Sent)
+	r.effects.Sent = r.effects.Sent[:0]
+	r.chronicle()
 }
 
 // giveTo routes a message to one port by name. If the application no longer has it, the message is suspended there.
@@ -58,6 +59,7 @@ func (key missingPort) Error() string {
 }
 
 func (r *round) commit() error {
+	r.post()
 	for _, l := range r.touched {
 		if err := r.save(l); err != nil {
 			return err
@@ -67,7 +69,9 @@ func (r *round) commit() error {
 		r.out.publishOwn(sent)
 	}
 	r.out.suspendFailed(r.key, r.failed...)
-	r.saveHistory()
+	for batch, t := range r.trails {
+		r.out.AddEvent(batch, store.Event{Kind: store.EventSteps, Port: r.key, At: r.effects.Now, Members: t.members, Steps: t.Data})
+	}
 	r.engine.handover.makeRoom(r.engine.stopping, r.subscriber)
 	return r.out.commit(r.ctx)
 }
@@ -147,40 +151,26 @@ func (r *round) keep(l *live) error {
 	return nil
 }
 
-// saveHistory adds the steps of each instance to the trail of the message that started it.
-func (r *round) saveHistory() {
-	type trail struct {
-		store.History
-		members message.Members
-	}
-	trails := map[int64]*trail{}
-	var current *trail
-	var batch int64
-	redact := func(text string) string {
-		if len(text) <= len("false") {
-			return text
-		}
-		return r.engine.plan.Redact(text)
-	}
+// trail is the steps of the instances that started from one batch.
+type trail struct {
+	store.History
+	members message.Members
+}
+
+func (r *round) chronicle() {
 	for i := range r.effects.History {
 		record := &r.effects.History[i]
-		if record.Instance.Batch != batch {
-			if batch = record.Instance.Batch; trails[batch] == nil {
-				trails[batch] = &trail{}
-			}
-			current = trails[batch]
+		t := r.trails[record.Instance.Batch]
+		if t == nil {
+			t = &trail{History: store.History{Redact: r.engine.plan.Redact}}
+			r.trails[record.Instance.Batch] = t
 		}
-		step := store.Step{
-			Member: record.Instance.Member, Label: record.Label, At: r.effects.Now,
-			Input: redact(record.Input), Output: redact(record.Output), Error: redact(record.Error),
-		}
+		step := store.Step{Member: record.Instance.Member, Label: record.Label, At: r.effects.Now, Input: record.Input, Output: record.Output, Error: record.Error}
 		if record.Message != nil {
 			step.Message = record.Message.ID
 		}
-		current.Add(&step)
-		current.members.Add(step.Member)
+		t.Add(&step)
+		t.members.Add(step.Member)
 	}
-	for batch, t := range trails {
-		r.out.AddEvent(batch, store.Event{Kind: store.EventSteps, Port: r.key, At: r.effects.Now, Members: t.members, Steps: t.Data})
-	}
+	r.steps, r.effects.History = r.steps+len(r.effects.History), r.effects.History[:0]
 }

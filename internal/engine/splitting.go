@@ -20,6 +20,9 @@ type splitting struct {
 	ended    bool
 }
 
+// mostAhead is enough batches in their steps to keep up with the one goroutine that reads.
+const mostAhead = 4
+
 // slice is one batch on its way.
 type slice struct {
 	batch    *message.Batch
@@ -42,7 +45,7 @@ func (s *splitting) run(ctx context.Context) error {
 		return s.commit(ctx, []*slice{one})
 	}
 	ahead, cancel := context.WithCancel(ctx)
-	queue := make(chan *slice, min(runtime.GOMAXPROCS(0), 16))
+	queue := make(chan *slice, min(runtime.GOMAXPROCS(0), mostAhead))
 	go s.readAhead(ahead, queue)
 	defer func() {
 		cancel()

@@ -18,31 +18,39 @@ type Step struct {
 }
 
 // History is the steps of instances that started from one batch. There may be thousands, so it has a form of its own:
-// varints and length-prefixed strings, with each label spelt out once.
+// varints and length-prefixed strings, with each label spelt out once, and a 0 for a text that is as in that label's last step.
 type History struct {
 	Data   []byte
-	labels []string
+	Redact func(string) string // removes secrets from the texts
+	labels []Step              // the last with each label
 	at     int64
 	batch  int64
 }
 
 // Add appends a step.
 func (h *History) Add(s *Step) {
-	text := func(s string) { h.Data = append(binary.AppendUvarint(h.Data, uint64(len(s))), s...) }
+	text := func(s string, last *string) {
+		if s == *last {
+			h.Data = append(h.Data, 0)
+			return
+		}
+		*last, s = s, h.Redact(s)
+		h.Data = append(binary.AppendUvarint(h.Data, uint64(len(s)+1)), s...)
+	}
 	label := 0
-	for label < len(h.labels) && h.labels[label] != s.Label {
+	for label < len(h.labels) && h.labels[label].Label != s.Label {
 		label++
 	}
-	h.Data = binary.AppendUvarint(binary.AppendUvarint(h.Data, uint64(s.Member)), uint64(label))
 	if label == len(h.labels) {
-		h.labels = append(h.labels, s.Label)
-		text(s.Label)
+		h.labels = append(h.labels, Step{})
 	}
-	at := s.At.UnixMicro()
+	last, at := &h.labels[label], s.At.UnixMicro()
+	h.Data = binary.AppendUvarint(binary.AppendUvarint(h.Data, uint64(s.Member)), uint64(label))
 	h.Data, h.at = binary.AppendVarint(h.Data, at-h.at), at
-	text(s.Input)
-	text(s.Output)
-	text(s.Error)
+	text(s.Label, &last.Label)
+	text(s.Input, &last.Input)
+	text(s.Output, &last.Output)
+	text(s.Error, &last.Error)
 	if s.Message.Batch == 0 {
 		h.Data = append(h.Data, 0)
 		return
@@ -68,14 +76,23 @@ func StepsIn(data []byte) iter.Seq[Step] {
 			take(size)
 			return n
 		}
-		text := func() string { return string(take(count())) }
+		text := func(last *string) {
+			if size := count(); size > 0 {
+				*last = string(take(size - 1))
+			}
+		}
 		for h := (History{}); len(data) > 0; {
 			member, label := count(), count()
 			if label == len(h.labels) {
-				h.labels = append(h.labels, text())
+				h.labels = append(h.labels, Step{})
 			}
 			h.at += number()
-			s := Step{Member: uint16(member), Label: h.labels[label], At: time.UnixMicro(h.at), Input: text(), Output: text(), Error: text()}
+			last := &h.labels[label]
+			for _, field := range []*string{&last.Label, &last.Input, &last.Output, &last.Error} {
+				text(field)
+			}
+			s := *last
+			s.Member, s.At = uint16(member), time.UnixMicro(h.at)
 			if count() != 0 {
 				h.batch += number()
 				s.Message = message.ID{Batch: h.batch, Salt: [6]byte(take(6)), Member: uint16(count())}

@@ -14,7 +14,7 @@ import (
 type summary []byte
 
 func summarize(batches ...*message.Batch) summary {
-	var hashes []uint64
+	hashes := make([]uint64, 0, 2*len(batches[0].Messages))
 	previous := &message.Message{Source: &message.Source{}}
 	for _, batch := range batches {
 		for _, m := range batch.Messages {

@@ -118,9 +118,9 @@ type Letter struct {
 	Keys     []string
 }
 
-// Start makes an instance, which then owns the message.
-func Start(program *Program, host Host, m *message.Message, now time.Time) *Instance {
-	i := &Instance{ID: m.ID, Started: now, program: program, host: host}
+// Start makes i a new instance, whatever it was before. It then owns the message.
+func (i *Instance) Start(program *Program, host Host, m *message.Message, now time.Time) {
+	*i = Instance{ID: m.ID, Started: now, program: program, host: host}
 	i.first = Thread{instance: i, Parent: -1, message: m}
 	i.threads[0] = &i.first
 	i.Threads = i.threads[:]
@@ -132,7 +132,6 @@ func Start(program *Program, host Host, m *message.Message, now time.Time) *Inst
 	if err != nil {
 		i.Done, i.Failure = true, &Failure{Message: err.Error()}
 	}
-	return i
 }
 
 // Program returns what the instance runs.

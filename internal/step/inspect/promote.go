@@ -84,12 +84,15 @@ func (p *promoter) Declares() map[string]message.Kind { return p.kinds }
 func (p *promoter) Run(_ context.Context, messages []*message.Message) error {
 	size := 0
 	for _, m := range messages {
-		size += len(m.Own) + len(p.promotions) + spareProperties
+		if needed := len(m.Own) + len(p.promotions) + spareProperties; needed > cap(m.Own) {
+			size += needed
+		}
 	}
 	room := make(message.Properties, size)
 	for _, m := range messages {
-		size = len(m.Own) + len(p.promotions) + spareProperties
-		m.Own, room = append(room[:0:size], m.Own...), room[size:]
+		if needed := len(m.Own) + len(p.promotions) + spareProperties; needed > cap(m.Own) {
+			m.Own, room = append(room[:0:needed], m.Own...), room[needed:]
+		}
 		m.Err = p.promote(m)
 	}
 	return nil
