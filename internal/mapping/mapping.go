@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"trestle/internal/mapping/btm/functoid"
 	"trestle/internal/mapping/yamlmap"
 	"trestle/internal/project"
 	"trestle/internal/schema"
@@ -25,6 +26,8 @@ type Options struct {
 	// ReadsWhileRunning lets document() read a file whose name is computed.
 	// Otherwise a map reads only the files that it names outright, and only while it loads.
 	ReadsWhileRunning bool
+	// Database answers the database functoids of a .btm map. Without it they cannot run.
+	Database functoid.Database
 }
 
 // Map is a compiled map, safe to share between goroutines.
@@ -32,6 +35,8 @@ type Map struct {
 	Path string
 	// Sources are the root elements that it takes. There are none if the map does not say.
 	Sources []xpath.Test
+	// Parts are the root elements of the messages that a multi-part map takes, through Join. Nil stands for any.
+	Parts []*tree.Name
 	// Target is the message type that it makes, if the map says.
 	Target string
 	// XSLT is the stylesheet that runs.
@@ -65,8 +70,10 @@ func Load(fsys fs.FS, file string, options Options) (*Map, error) {
 		compile = l.yaml
 	case ".xsl", ".xslt":
 		compile = l.stylesheet
+	case ".btm":
+		compile = l.btm
 	default:
-		return nil, fmt.Errorf("%s is not a map: its name must end in .yaml or .xsl", files.Show(file))
+		return nil, fmt.Errorf("%s is not a map: its name must end in .yaml, .btm or .xsl", files.Show(file))
 	}
 	var err error
 	if l.data, err = fs.ReadFile(files, file); errors.Is(err, fs.ErrNotExist) {

@@ -2,6 +2,7 @@
 package transform
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,16 +11,21 @@ import (
 	"slices"
 	"strings"
 
+	"trestle/internal/conn"
+	"trestle/internal/database"
+	"trestle/internal/fault"
 	"trestle/internal/mapping"
 	"trestle/internal/message"
 	"trestle/internal/project"
+	"trestle/internal/setting"
 	"trestle/internal/step"
 	"trestle/internal/xml/tree"
 )
 
 // Settings declares the map step.
 type Settings struct {
-	Map []string `key:"map" required:"true" help:"Replaces the message with what a map makes of it. Give a .yaml or .xsl file, a pattern such as maps/*.yaml, or a list. Of several maps, the one whose source is the message's type runs."`
+	Map        []string `key:"map" required:"true" help:"Replaces the message with what a map makes of it. Give a .yaml, .btm or .xsl file, a pattern such as maps/*.yaml, or a list. Of several maps, the one whose source is the message's type runs."`
+	Connection string   `key:"connection" help:"The database for the Database Lookup functoids of .btm maps. The connection strings in the maps are never used."`
 }
 
 // Build loads the maps.
@@ -27,8 +33,15 @@ func (s *Settings) Build(env *step.Env) (step.Step, error) {
 	files := project.New(env.Files)
 	paths, err := expand(files, s.Map)
 	problems, c := []error{err}, &chooser{bySource: map[tree.Key]*mapping.Map{}}
+	options := mapping.Options{Schemas: env.Schemas}
+	if s.Connection != "" {
+		if c.connection, err = env.Connections.Get(s.Connection, database.Schemes...); err != nil {
+			return nil, setting.Wrong("connection", err)
+		}
+		options.Database = Database(c.connection)
+	}
 	for _, file := range paths {
-		m, err := mapping.Load(files, file, mapping.Options{Schemas: env.Schemas})
+		m, err := mapping.Load(files, file, options)
 		if err == nil {
 			err = c.add(m)
 		}
@@ -65,6 +78,8 @@ type chooser struct {
 	all      []*mapping.Map
 	bySource map[tree.Key]*mapping.Map
 	general  *mapping.Map // it does not say what it takes, so it gets what no other does
+
+	connection *conn.Connection // nil unless the maps may look things up
 }
 
 var _ step.MapUser = (*chooser)(nil)
@@ -105,6 +120,9 @@ func (c *chooser) add(m *mapping.Map) error {
 
 // Run maps each message. A stop interrupts it, and is no fault of the message at hand.
 func (c *chooser) Run(ctx context.Context, messages []*message.Message) error {
+	if c.connection != nil {
+		return c.runAllOrNone(ctx, messages)
+	}
 	for _, m := range messages {
 		err := step.Safely(func() error { return c.apply(ctx, m) })
 		if err != nil && ctx.Err() != nil {
@@ -113,6 +131,31 @@ func (c *chooser) Run(ctx context.Context, messages []*message.Message) error {
 		m.Err = err
 	}
 	return nil
+}
+
+// runAllOrNone changes no message if the database is away, since it will then be given them all again.
+func (c *chooser) runAllOrNone(ctx context.Context, messages []*message.Message) error {
+	mapped := make([]message.Message, len(messages))
+	for i, m := range messages {
+		mapped[i] = m.Clone()
+		err := step.Safely(func() error { return c.apply(ctx, &mapped[i]) })
+		if err != nil && (ctx.Err() != nil || fault.Of(err).Waits()) {
+			return cmp.Or(ctx.Err(), err)
+		}
+		mapped[i].Err = err
+	}
+	for i, m := range messages {
+		*m = mapped[i]
+	}
+	return nil
+}
+
+// Check tries the connection, if there is one, for `check --connect`.
+func (c *chooser) Check(ctx context.Context) error {
+	if c.connection == nil {
+		return nil
+	}
+	return database.Check(ctx, c.connection)
 }
 
 func (c *chooser) apply(ctx context.Context, m *message.Message) error {
