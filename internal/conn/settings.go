@@ -25,9 +25,15 @@ type Settings struct {
 
 	Endpoint string `key:"endpoint" help:"Azure Blob and S3: the service's URL, when it is not the public cloud's."`
 	Region   string `key:"region" help:"S3: the bucket's region. Without it the service is asked."`
-	Token    string `key:"token" secret:"true" help:"Azure Blob: a shared access signature. S3: a session token."`
+	Token    string `key:"token" secret:"true" help:"Azure Blob: a shared access signature. S3: a session token. HTTP: a bearer token."`
 
-	Auth      string `key:"auth" oneof:"entra managed-identity" help:"Azure SQL, Blob and Service Bus: sign in with Entra ID. With entra, user is the application's id, and it has a password or a certificate. With managed-identity, user may name an identity."`
+	Auth      string `key:"auth" oneof:"entra managed-identity" help:"Azure SQL, Blob, Service Bus, HTTP and mail: sign in with Entra ID. With entra, user is the application's id, and it has a password or a certificate. With managed-identity, user may name an identity."`
 	Tenant    string `key:"tenant" help:"Entra ID: the directory's id."`
 	Authority string `key:"authority" help:"Entra ID: the sign-in service's URL, when it is not the public cloud's."`
+
+	TokenURL string `key:"token_url" help:"HTTP and mail: sign in with OAuth2 client credentials at this address. The client's id is user, and its secret is password."`
+	Scope    string `key:"scope" help:"OAuth2 and Entra ID: the scopes to ask for, with spaces between."`
+	Account  string `key:"account" help:"Mail with OAuth2 or Entra ID: the mailbox's address."`
+
+	Cleartext bool `key:"cleartext" help:"Mail: do without STARTTLS. Anyone on the network can then read the mail and the password."`
 }
