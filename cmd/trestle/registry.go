@@ -4,6 +4,7 @@ import (
 	"trestle/internal/adapter"
 	"trestle/internal/adapter/files"
 	"trestle/internal/adapter/httpin"
+	"trestle/internal/adapter/httpout"
 	"trestle/internal/adapter/queues"
 	"trestle/internal/adapter/sql"
 	"trestle/internal/app"
@@ -38,6 +39,7 @@ func registry() app.Registry {
 		},
 		Destinations: []adapter.DestinationSettings{
 			&files.Destination{},
+			&httpout.Settings{},
 			&queues.Destination{},
 			&sql.Insert{},
 			&sql.Execute{},

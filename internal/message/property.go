@@ -17,6 +17,8 @@ const (
 	InboundTransportLocation = "BTS.InboundTransportLocation"
 	SendPortName             = "BTS.SPName" // on a reply: the port that it came through
 	ReplyToken               = "BTS.EpmRRCorrelationToken"
+	SOAPAction               = "WCF.Action"
+	StatusCode               = "HTTP.StatusCode" // on a reply
 	ReceivedFileName         = "FILE.ReceivedFileName"
 )
 

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"strconv"
 	"strings"
 	"time"
 
@@ -38,6 +39,19 @@ func RequireToken(next http.Handler, token string) http.Handler {
 	})
 }
 
+func requirePassword(next http.Handler, user, password string) http.Handler {
+	want := sha256.Sum256([]byte(user + ":" + password))
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		user, password, _ := r.BasicAuth()
+		if got := sha256.Sum256([]byte(user + ":" + password)); subtle.ConstantTimeCompare(got[:], want[:]) != 1 {
+			w.Header().Set("WWW-Authenticate", `Basic realm="Trestle", charset="UTF-8"`)
+			Refuse(w, http.StatusUnauthorized, "this address needs a user name and password")
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
+}
+
 var jsonType = []string{"application/json"}
 
 // Refuse answers with a status and its cause, as JSON.
@@ -45,6 +59,30 @@ func Refuse(w http.ResponseWriter, status int, cause string) {
 	w.Header()["Content-Type"] = jsonType
 	w.WriteHeader(status)
 	_ = json.NewEncoder(w).Encode(map[string]string{"error": cause}) // the caller has gone
+}
+
+// dialect is how a caller is answered: plainly, or in SOAP.
+type dialect interface {
+	refuse(w http.ResponseWriter, status int, cause string)
+	acknowledge(w http.ResponseWriter, outcome *adapter.Outcome)
+	reply(w http.ResponseWriter, m *message.Message, status int)
+}
+
+type plain struct{}
+
+func (plain) refuse(w http.ResponseWriter, status int, cause string) { Refuse(w, status, cause) }
+
+func (plain) acknowledge(w http.ResponseWriter, outcome *adapter.Outcome) {
+	w.Header()["Content-Type"] = jsonType
+	w.WriteHeader(http.StatusAccepted)
+	_, _ = w.Write(acknowledgement(outcome)) // the caller has gone
+}
+
+func (plain) reply(w http.ResponseWriter, m *message.Message, status int) {
+	w.Header().Set("Content-Type", m.MediaType())
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.WriteHeader(status)
+	_, _ = io.Copy(w, m.Body.Open()) // likewise
 }
 
 type handler struct {
@@ -57,8 +95,12 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		Name: r.URL.Path, ContentType: r.Header.Get("Content-Type"), Properties: h.properties(r),
 		Key: r.Header.Get("Idempotency-Key"), KeyLifetime: h.Remember, Refusable: true, WantsReply: h.Reply,
 	}
+	var caller dialect = plain{}
+	if h.SOAP {
+		caller = newSOAPCall(r)
+	}
 	if status, cause := h.screen(r, arrival.Key); status != 0 {
-		Refuse(w, status, cause)
+		caller.refuse(w, status, cause)
 		return
 	}
 	ctx, body := r.Context(), watch(w, r, int64(h.MaxSize))
@@ -68,20 +110,23 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		defer cancel()
 	}
 	err := readBody(arrival, body, r.ContentLength)
+	if call, ok := caller.(*soapCall); ok && err == nil {
+		err = call.open(r, arrival)
+	}
 	if err == nil {
 		err = h.intake.Take(ctx, arrival)
 	}
 	_, tooLarge := errors.AsType[*http.MaxBytesError](body.err)
 	switch {
 	case tooLarge:
-		Refuse(w, http.StatusRequestEntityTooLarge, h.tooLarge())
+		caller.refuse(w, http.StatusRequestEntityTooLarge, h.tooLarge())
 	case body.err != nil:
-		Refuse(w, http.StatusBadRequest, "the body was cut off: "+body.err.Error())
+		caller.refuse(w, http.StatusBadRequest, "the body was cut off: "+body.err.Error())
 	case err != nil:
 		w.Header().Set("Retry-After", "5")
-		Refuse(w, http.StatusServiceUnavailable, "the request was not stored: "+h.env.Connections.Redact(err.Error()))
+		caller.refuse(w, http.StatusServiceUnavailable, "the request was not stored: "+h.env.Connections.Redact(err.Error()))
 	default:
-		h.answer(w, &arrival.Outcome)
+		h.answer(w, caller, &arrival.Outcome)
 	}
 }
 
@@ -165,20 +210,23 @@ func (b *watchedBody) Read(into []byte) (int, error) {
 	return n, err
 }
 
-func (h *handler) answer(w http.ResponseWriter, outcome *adapter.Outcome) {
+func (h *handler) answer(w http.ResponseWriter, caller dialect, outcome *adapter.Outcome) {
 	switch {
 	case outcome.Refusal != nil:
-		Refuse(w, http.StatusUnprocessableEntity, outcome.Refusal.Error())
+		caller.refuse(w, http.StatusUnprocessableEntity, outcome.Refusal.Error())
 	case outcome.Reply != nil:
-		w.Header().Set("Content-Type", outcome.Reply.MediaType())
-		w.Header().Set("X-Content-Type-Options", "nosniff")
-		_, _ = io.Copy(w, outcome.Reply.Body.Open()) // the caller has gone
+		status := http.StatusOK
+		if value, given := outcome.Reply.Get(h.Status); given {
+			if status, _ = strconv.Atoi(value.Text); status < 200 || status > 599 {
+				caller.refuse(w, http.StatusInternalServerError, fmt.Sprintf("the reply's %s is not a status from 200 to 599", h.Status))
+				return
+			}
+		}
+		caller.reply(w, outcome.Reply, status)
 	case h.Reply && !outcome.Duplicate:
-		Refuse(w, http.StatusGatewayTimeout, "the request is stored, but no reply came in time")
+		caller.refuse(w, http.StatusGatewayTimeout, "the request is stored, but no reply came in time")
 	default:
-		w.Header()["Content-Type"] = jsonType
-		w.WriteHeader(http.StatusAccepted)
-		_, _ = w.Write(acknowledgement(outcome)) // likewise
+		caller.acknowledge(w, outcome)
 	}
 }
 
