@@ -5,6 +5,7 @@ import (
 	"trestle/internal/adapter/files"
 	"trestle/internal/adapter/httpin"
 	"trestle/internal/adapter/httpout"
+	"trestle/internal/adapter/mail"
 	"trestle/internal/adapter/queues"
 	"trestle/internal/adapter/sql"
 	"trestle/internal/app"
@@ -32,14 +33,16 @@ func registry() app.Registry {
 		Sources: []adapter.SourceSettings{
 			&files.Source{},
 			&sql.Poll{},
-			&sql.Table{Kinds: []adapter.SourceSettings{&files.Source{}}},
+			&sql.Table{Kinds: []adapter.SourceSettings{&files.Source{}, &mail.Source{}}},
 			&schedule.Source{},
 			&httpin.Settings{},
+			&mail.Source{},
 			&queues.Source{},
 		},
 		Destinations: []adapter.DestinationSettings{
 			&files.Destination{},
 			&httpout.Settings{},
+			&mail.Destination{},
 			&queues.Destination{},
 			&sql.Insert{},
 			&sql.Execute{},

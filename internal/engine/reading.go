@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -50,6 +51,10 @@ type reading struct {
 func (p *pipeline) open(ctx context.Context, source *message.Source, position int64) (*reading, error) {
 	whole := message.New(source)
 	r := &reading{pipeline: p, source: source, position: position}
+	if cause, bad := source.Properties.Get(message.Fault); bad {
+		r.last = r.rest(&step.Failure{Stage: "receive", Err: errors.New(cause.Text)})
+		return r, nil
+	}
 	if p.splitter == nil {
 		r.last = whole
 		return r, nil

@@ -17,6 +17,7 @@ const (
 	InboundTransportLocation = "BTS.InboundTransportLocation"
 	SendPortName             = "BTS.SPName" // on a reply: the port that it came through
 	ReplyToken               = "BTS.EpmRRCorrelationToken"
+	Fault                    = "Trestle.Fault" // on an arrival: why its location could not read it, which fails it before any step
 	SOAPAction               = "WCF.Action"
 	StatusCode               = "HTTP.StatusCode" // on a reply
 	ReceivedFileName         = "FILE.ReceivedFileName"

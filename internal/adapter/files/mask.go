@@ -1,6 +1,7 @@
 package files
 
 import (
+	"cmp"
 	"fmt"
 	"path"
 	"slices"
@@ -42,4 +43,13 @@ func (m masks) match(name string) (matched, meant bool) {
 		}
 	}
 	return matched, false
+}
+
+// Matcher compiles masks for names that are not a folder's, such as those of attachments.
+func Matcher(written []string) (func(name string) bool, error) {
+	compiled, err := compileMasks(written)
+	return func(name string) bool {
+		matched, _ := compiled.match(cmp.Or(name, " "))
+		return matched
+	}, err
 }
