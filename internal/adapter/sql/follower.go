@@ -125,7 +125,9 @@ func (f *follower) next(ctx context.Context, in adapter.Intake) error {
 	s := f.sweep
 	if p.count > 0 && p.count >= s.longest && p.last != s.after {
 		// The page may have been cut among rows of its last key, so the next starts before those.
-		if s.longest, s.after = p.count, p.last; p.beforeLast.Text != "" {
+		if s.longest = p.count; p.beforeLast.Text == "" || p.beforeLast == s.after {
+			s.after = p.last
+		} else {
 			s.after = p.beforeLast
 		}
 		return nil

@@ -10,6 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"pgregory.net/rapid"
+
 	"trestle/internal/adapter/adaptertest"
 	"trestle/internal/adapter/sql"
 	"trestle/internal/fault"
@@ -232,6 +234,30 @@ func TestRowsThatShareATimeAreAllTakenAcrossPages(t *testing.T) {
 		l.Drain()
 		l.Drain()
 		equal(t, "taken", slices.Sorted(slices.Values(valuesOf("name", l.Bodies()...))), want...)
+	})
+}
+
+func TestEveryLimitAndComparisonTakesEachRowOnce(t *testing.T) {
+	db := testserver.SQLite(t)
+	db.Exec(t, "create table work (id int primary key)")
+	rapid.Check(t, func(r *rapid.T) {
+		db.Exec(t, "delete from work")
+		query := fmt.Sprintf("select id from work where id %s :id order by id limit %d",
+			rapid.SampledFrom([]string{">", ">="}).Draw(r, "comparison"), rapid.IntRange(2, 5).Draw(r, "limit"))
+		l := poller(t, db, query, "key: id, root: Work")
+		defer l.Restart() // which closes its connections
+		var want []string
+		for _, commit := range rapid.SliceOfN(rapid.SliceOfN(rapid.IntRange(1, 30), 0, 8), 1, 4).Draw(r, "commits") {
+			for _, id := range commit {
+				db.Exec(t, fmt.Sprintf("insert or ignore into work values (%d)", id))
+				want = append(want, fmt.Sprint(id))
+			}
+			l.Drain()
+		}
+		slices.Sort(want)
+		if got := slices.Sorted(slices.Values(valuesOf("id", l.Bodies()...))); !slices.Equal(got, slices.Compact(want)) {
+			r.Fatalf("took %v", got)
+		}
 	})
 }
 
