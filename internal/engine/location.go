@@ -44,7 +44,7 @@ func (r *receiver) newLocation(settings *adapter.Location) (*worker, error) {
 		w.close = source.Close
 		return w, nil
 	case adapter.Table:
-		t := &table{location: l, source: source, rows: map[string]*row{}}
+		t := &table{location: l, source: source, rows: map[string]*row{}, beginning: make(chan struct{}, 32)}
 		w := r.engine.newWorker(r.key, l.Name, t.refresh)
 		w.close = source.Close
 		return w, nil

@@ -4,15 +4,18 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"trestle/internal/adapter"
+	"trestle/internal/step"
 )
 
 // table keeps a worker running for each row of a source that lists locations.
 type table struct {
-	location *location
-	source   adapter.Table
-	rows     map[string]*row
+	location  *location
+	source    adapter.Table
+	rows      map[string]*row
+	beginning chan struct{} // bounds the turns that have just begun
 }
 
 type row struct {
@@ -60,9 +63,33 @@ func (t *table) start(entry adapter.Row) {
 		// It reports like any other location, and harms none.
 		w = r.engine.newWorker(r.key, entry.Name, func(context.Context) (pause, error) { return pause{}, err })
 	}
+	w.turn = t.aside(w.turn)
 	stopping, stop := context.WithCancel(r.engine.stopping)
 	t.rows[entry.Name] = &row{version: entry.Version, worker: w, stop: stop}
 	w.start(stopping)
+}
+
+// aside runs a row's turns on a goroutine of their own, so that thousands of sleeping workers keep small stacks.
+// Few begin at once, but one that takes long holds up no other.
+func (t *table) aside(turn func(context.Context) (pause, error)) func(context.Context) (pause, error) {
+	return func(ctx context.Context) (next pause, err error) {
+		t.beginning <- struct{}{}
+		done, slow := make(chan struct{}), time.NewTimer(20*time.Millisecond)
+		go func() {
+			defer close(done)
+			err = step.Safely(func() (err error) {
+				next, err = turn(ctx)
+				return err
+			})
+		}()
+		select {
+		case <-done:
+		case <-slow.C:
+		}
+		<-t.beginning
+		<-done
+		return next, err
+	}
 }
 
 func (t *table) build(entry adapter.Row) (*worker, error) {

@@ -3,7 +3,9 @@ package setting
 import (
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
+	"sync"
 	"unicode"
 
 	"github.com/agnivade/levenshtein"
@@ -20,7 +22,18 @@ type Field struct {
 }
 
 // Fields returns the settings that a struct type declares, in order.
+// The result is shared: the rows of a table are decoded by the thousand.
 func Fields(of reflect.Type) []Field {
+	known, ok := fieldsByType.Load(of)
+	if !ok {
+		known, _ = fieldsByType.LoadOrStore(of, slices.Clip(fieldsOf(of)))
+	}
+	return known.([]Field)
+}
+
+var fieldsByType sync.Map
+
+func fieldsOf(of reflect.Type) []Field {
 	for of.Kind() == reflect.Pointer {
 		of = of.Elem()
 	}
