@@ -155,6 +155,14 @@ type chunkReader struct {
 	number       int
 	loaded       int64
 	chunk, ahead []byte
+	damage       error // of chunk
+}
+
+// Scan unseals a chunk where the driver has it, which spares a copy.
+func (r *chunkReader) Scan(value any) error {
+	sealed, _ := value.([]byte)
+	r.chunk, r.damage = unseal(r.chunk, sealed)
+	return nil
 }
 
 func (r *chunkReader) Read(into []byte) (int, error) {
@@ -162,10 +170,10 @@ func (r *chunkReader) Read(into []byte) (int, error) {
 		if r.loaded >= r.body.size {
 			return 0, io.EOF
 		}
-		sealed, err := one(context.Background(), r.body.store, single[[]byte],
+		_, err := one(context.Background(), r.body.store, func(*struct{}) []any { return []any{r} },
 			"select data from chunks where original = ? and number = ?", r.body.id, r.number)
 		if err == nil {
-			r.chunk, err = unseal(r.chunk, sealed)
+			err = r.damage
 		} else if errors.Is(err, ErrNotFound) {
 			err = fault.Permanent.Wrap(err)
 		}
