@@ -154,3 +154,12 @@ func TestNotifyCopiesBlobsByChangingOnlyTheConnection(t *testing.T) {
 		}
 	}
 }
+
+func TestAPolledRowThatXMLCannotHoldIsSuspendedAlone(t *testing.T) {
+	t.Parallel()
+	s := fromTemplate(t, "staff")
+	s.database("hr").Exec(t, "insert into staff values ('Bell' || char(7), 3, 1, null), ('Last', 4, 1, null)")
+	s.run(3, "run", "--once")
+	equal(t, []int{len(s.files("out")), len(s.suspended())}, []int{3, 1})
+	contains(t, s.suspended()[0].Error, "column name", "0007")
+}

@@ -15,13 +15,12 @@ import (
 	"io"
 	"math/rand/v2"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
 
+	"trestle/bench/measure"
 	"trestle/internal/testserver"
 )
 
@@ -32,74 +31,11 @@ var (
 	must     = testserver.Must
 )
 
-// application builds the binary, and returns a folder and a command to run in it.
-func application(b *testing.B, yaml string, args ...string) (string, *exec.Cmd) {
-	dir, binary := b.TempDir(), filepath.Join(b.TempDir(), "trestle")
-	if output, err := exec.Command("go", "build", "-o", binary, "../../cmd/trestle").CombinedOutput(); err != nil {
-		b.Fatalf("%v: %s", err, output)
-	}
-	must(b, os.WriteFile(filepath.Join(dir, "trestle.yaml"), []byte(yaml), 0o600))
-	command := exec.CommandContext(b.Context(), binary, args...)
-	command.Dir = dir
-	return dir, command
-}
-
-// usage reads the CPU time and the peak of resident memory of a running process.
-func usage(process *os.Process) (cpu time.Duration, peakMiB float64) {
-	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", process.Pid))
-	if fields := strings.Fields(string(stat)); len(fields) > 14 {
-		user, _ := strconv.Atoi(fields[13])
-		system, _ := strconv.Atoi(fields[14])
-		cpu = time.Duration(user+system) * 10 * time.Millisecond
-	}
-	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", process.Pid))
-	_, peak, _ := strings.Cut(string(status), "VmHWM:")
-	_, _ = fmt.Sscan(peak, &peakMiB)
-	return cpu, peakMiB / 1024
-}
-
-// runToEnd watches the memory itself, because the figure that Wait gives starts from that of the parent.
-func runToEnd(b *testing.B, command *exec.Cmd) (took time.Duration, peakMiB float64) {
-	var output strings.Builder
-	command.Stderr = &output
-	begun, ended := time.Now(), make(chan error)
-	must(b, command.Start())
-	go func() { ended <- command.Wait() }()
-	for {
-		select {
-		case err := <-ended:
-			if err != nil {
-				b.Fatalf("%v: %s", err, &output)
-			}
-			return time.Since(begun), peakMiB
-		case <-time.After(20 * time.Millisecond):
-			_, now := usage(command.Process)
-			peakMiB = max(peakMiB, now)
-		}
-	}
-}
-
-func report(b *testing.B, value float64, unit string, met bool) {
-	if b.ReportMetric(value, unit); !met {
-		b.Errorf("%.2f %s misses the target", value, unit)
-	}
-}
-
-func await(b *testing.B, path string) {
-	for deadline := time.Now().Add(2 * time.Minute); ; time.Sleep(5 * time.Millisecond) {
-		if _, err := os.Stat(path); err == nil {
-			return
-		} else if time.Now().After(deadline) {
-			b.Fatal(err)
-		}
-	}
-}
-
 func BenchmarkIdleFolders(b *testing.B) {
 	db := testserver.SQLite(b)
 	db.Exec(b, "create table partners (name text, files text, mask text, Customer int)", fmt.Sprintf(
 		"with recursive n(i) as (select 1 union all select i + 1 from n where i < %d) insert into partners select i, 'in/' || i, '*.txt', i from n", *folders))
-	dir, server := application(b, `
+	dir, server := measure.Application(b, `
 connections: {config: "`+db.URL+`"}
 receive: {orders: {from: {table: select * from partners, connection: config, refresh: 2s}}}
 send: {out: {filter: Customer > 0, to: {file: "out/%SourceFileName%"}}}
@@ -107,25 +43,25 @@ send: {out: {filter: Customer > 0, to: {file: "out/%SourceFileName%"}}}
 	must(b, server.Start())
 	b.Cleanup(func() { _ = server.Wait() }) // the context has ended it
 	for i := range *folders {
-		await(b, filepath.Join(dir, "in", fmt.Sprint(i+1)))
+		measure.Await(b, filepath.Join(dir, "in", fmt.Sprint(i+1)))
 	}
 	const idle = 30 * time.Second
 	time.Sleep(3 * time.Second)
-	before, _ := usage(server.Process)
+	before, _ := measure.Usage(server.Process)
 	time.Sleep(idle)
-	after, _ := usage(server.Process)
+	after, _ := measure.Usage(server.Process)
 	var slowest time.Duration
 	for i := range 10 {
 		name, begun := fmt.Sprint(i, ".txt"), time.Now()
 		must(b, os.WriteFile(filepath.Join(dir, "in", fmt.Sprint(1+rand.IntN(*folders)), name), []byte("order"), 0o600))
-		await(b, filepath.Join(dir, "out", name))
+		measure.Await(b, filepath.Join(dir, "out", name))
 		slowest = max(slowest, time.Since(begun))
 	}
-	_, peak := usage(server.Process)
+	_, peak := measure.Usage(server.Process)
 	share := 100 * (after - before).Seconds() / idle.Seconds()
-	report(b, share, "%core", share < 5)
-	report(b, peak, "MiB", peak < 150)
-	report(b, slowest.Seconds(), "s/file", slowest < 3*time.Second)
+	measure.Report(b, share, "%core", share < 5)
+	measure.Report(b, peak, "MiB", peak < 150)
+	measure.Report(b, slowest.Seconds(), "s/file", slowest < 3*time.Second)
 }
 
 // BenchmarkDrain polls PostgreSQL into a file of JSON lines, beside the same statement in a bare loop.
@@ -146,7 +82,7 @@ func BenchmarkDrain(b *testing.B) {
 			}
 			bare := time.Since(begun)
 
-			dir, command := application(b, `
+			dir, command := measure.Application(b, `
 connections: {hr: "`+fill().URL+`"}
 receive:
   staff:
@@ -155,20 +91,20 @@ receive:
 send: {out: {filter: BTS.ReceivePortName == "staff", steps: [{encode: json}], to: {file: out/staff.jsonl, mode: append}}}
 `, "run", "--once")
 			must(b, os.CopyFS(filepath.Join(dir, "schemas"), os.DirFS("../../examples/staff/schemas")))
-			took, peak := runToEnd(b, command)
+			took, peak := measure.RunToEnd(b, command)
 			lines, err := os.ReadFile(filepath.Join(dir, "out/staff.jsonl"))
 			if must(b, err); strings.Count(string(lines), "\n") != *rows {
 				b.Fatalf("%d rows arrived", strings.Count(string(lines), "\n"))
 			}
 			b.ReportMetric(float64(*rows)/took.Seconds(), "rows/s")
 			b.ReportMetric(peak, "MiB")
-			report(b, bare.Seconds()/took.Seconds(), "x-bare", took < 3*bare)
+			measure.Report(b, bare.Seconds()/took.Seconds(), "x-bare", took < 3*bare)
 		})
 	}
 }
 
 func BenchmarkLargeFile(b *testing.B) {
-	dir, command := application(b, `
+	dir, command := measure.Application(b, `
 receive: {in: {from: {files: in, settle: 0s}}}
 send: {out: {filter: BTS.ReceivePortName == "in", to: {file: "out/%SourceFileName%"}}}
 `, "run", "--once")
@@ -179,7 +115,7 @@ send: {out: {filter: BTS.ReceivePortName == "in", to: {file: "out/%SourceFileNam
 	_, err = io.CopyN(io.MultiWriter(file, sent), rand.NewChaCha8([32]byte{}), *fileSize) // which does not compress
 	must(b, errors.Join(err, file.Sync(), file.Close()))
 
-	took, peak := runToEnd(b, command)
+	took, peak := measure.RunToEnd(b, command)
 	file, err = os.Open(filepath.Join(dir, "out/large"))
 	must(b, err)
 	_, err = io.Copy(arrived, file)
@@ -187,5 +123,5 @@ send: {out: {filter: BTS.ReceivePortName == "in", to: {file: "out/%SourceFileNam
 		b.Fatal("the file was changed")
 	}
 	b.ReportMetric(float64(*fileSize)/1e6/took.Seconds(), "MB/s")
-	report(b, peak, "MiB", peak < 100)
+	measure.Report(b, peak, "MiB", peak < 100)
 }

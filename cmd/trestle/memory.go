@@ -9,7 +9,7 @@ import (
 
 // headroom is how much the heap may grow between collections, at least: a busy engine keeps little and allocates
 // much, and would otherwise be collected a hundred times a second.
-const headroom = 40 << 20
+const headroom = 28 << 20
 
 func relaxCollector() {
 	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {

@@ -16,9 +16,6 @@ import (
 // spillAt is how much of a poll's results is held in memory. The rest waits in a temporary file.
 const spillAt = 8 << 20
 
-// faultProperty says why an arrival cannot be processed.
-const faultProperty = "Trestle.Fault"
-
 // harvest is a database.Sink that gathers the documents of one poll. With a root, each run of the statement makes one.
 type harvest struct {
 	renderer
@@ -125,7 +122,7 @@ func (h *harvest) arrivals(documents []document, name string) (arrivals []*adapt
 		switch {
 		case d.fault != nil:
 			arrival.Data, arrival.ContentType = d.data, "application/json"
-			arrival.Properties = message.Properties{}.With(faultProperty, d.fault.Error())
+			arrival.Properties = message.Properties{}.With(message.Fault, d.fault.Error())
 		case size > adapter.SmallArrival:
 			arrival.Stream = content
 		default:
