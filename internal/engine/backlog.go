@@ -24,6 +24,7 @@ type backlog struct {
 // portion is the members of one row of work that an attempt covers.
 type portion struct {
 	work     store.Work
+	batch    *message.Batch     // that they were copied from; nil for an extract
 	messages []*message.Message // the subscriber's own copies
 }
 
@@ -73,18 +74,16 @@ func (b *backlog) next(ctx context.Context, limit int) ([]*portion, pause, error
 		if len(portions) > 0 && (work.Members.Count() > limit || (work.Route == store.Backup) != (portions[0].work.Route == store.Backup)) {
 			break
 		}
-		batch, err := b.load(ctx, work.Batch)
+		p, err := b.portionOf(ctx, work, limit)
 		if fault.Of(err).Waits() {
 			return nil, idle, err
 		} else if err != nil {
 			return nil, again, b.engine.suspendWork(ctx, work, err.Error())
 		}
-		p := newPortion(work, batch, limit)
-		if b.current = nil; len(p.messages) < work.Members.Count() {
-			b.current = batch
-		}
-		for _, m := range p.messages {
-			weight += m.Weight()
+		if p.batch != nil {
+			weight += p.batch.Weight() // a few messages keep all the memory of their batch
+		} else {
+			weight += (&message.Batch{Messages: p.messages}).Weight()
 		}
 		portions, limit = append(portions, p), limit-len(p.messages)
 	}
@@ -110,6 +109,24 @@ func (b *backlog) due(rows []store.Work) ([]store.Work, pause) {
 	return slices.DeleteFunc(rows, early), wait
 }
 
+func (b *backlog) portionOf(ctx context.Context, work store.Work, limit int) (*portion, error) {
+	if messages, ok := b.engine.store.Extracted(work); ok {
+		for _, m := range messages {
+			m.Notes = nil // those belong to the publisher
+		}
+		return &portion{work: work, messages: messages[:min(limit, len(messages))]}, nil
+	}
+	batch, err := b.load(ctx, work.Batch)
+	if err != nil {
+		return nil, err
+	}
+	p := newPortion(work, batch, work.Members, limit)
+	if b.current = nil; len(p.messages) < work.Members.Count() {
+		b.current = batch
+	}
+	return p, nil
+}
+
 func (b *backlog) load(ctx context.Context, id int64) (*message.Batch, error) {
 	if b.current != nil && b.current.ID == id {
 		return b.current, nil
@@ -117,13 +134,13 @@ func (b *backlog) load(ctx context.Context, id int64) (*message.Batch, error) {
 	if batch := b.engine.handover.take(id, b.subscriber); batch != nil {
 		return batch, nil
 	}
-	return b.engine.store.Batch(ctx, id)
+	return b.engine.loaded.batch(ctx, id)
 }
 
-func newPortion(work store.Work, batch *message.Batch, limit int) *portion {
-	copies := make([]message.Message, 0, min(limit, work.Members.Count()))
-	p := &portion{work: work, messages: make([]*message.Message, 0, cap(copies))}
-	for member := range work.Members.All() {
+func newPortion(work store.Work, batch *message.Batch, members message.Members, limit int) *portion {
+	copies := make([]message.Message, 0, min(limit, members.Count()))
+	p := &portion{work: work, batch: batch, messages: make([]*message.Message, 0, cap(copies))}
+	for member := range members.All() {
 		if len(copies) == cap(copies) {
 			break
 		}

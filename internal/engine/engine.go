@@ -30,6 +30,7 @@ type Engine struct {
 
 	router   *router
 	handover handover
+	loaded   loaded
 	waiters  sync.Map // callers that wait for a reply, by token
 	mux      *http.ServeMux
 	versions sync.Map // earlier plans, by hash
@@ -40,12 +41,13 @@ type Engine struct {
 	running           sync.WaitGroup
 	workers           []*worker // those that the plan names
 	busy              atomic.Int64
+	sending           atomic.Int64 // ports in an attempt
 	failing           atomic.Int64 // workers whose last turn failed
 }
 
 // New prepares a run on a store that the caller has acquired. The run ends when ctx does.
 func New(ctx context.Context, plan *Plan, box *store.Store, options Options) (*Engine, error) {
-	e := &Engine{Options: options, plan: plan, store: box, mux: http.NewServeMux()}
+	e := &Engine{Options: options, plan: plan, store: box, loaded: loaded{store: box}, mux: http.NewServeMux()}
 	e.stopping, e.stop = context.WithCancelCause(ctx)
 	var abandon context.CancelFunc
 	e.working, abandon = context.WithCancel(context.WithoutCancel(ctx))

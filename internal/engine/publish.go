@@ -22,7 +22,8 @@ const (
 type outbox struct {
 	*store.Unit
 	engine    *Engine
-	handed    []*routed
+	handed    []handing
+	poked     []*subscriber
 	committed []func()
 }
 
@@ -32,6 +33,7 @@ func (o *outbox) then(f func()) { o.committed = append(o.committed, f) }
 
 func (o *outbox) join(other *outbox) {
 	o.Join(other.Unit)
+	o.poked = append(o.poked, other.poked...)
 	o.handed, o.committed = append(o.handed, other.handed...), append(o.committed, other.committed...)
 }
 
@@ -42,10 +44,8 @@ func (o *outbox) commit(ctx context.Context) error {
 	if err := o.engine.store.Commit(ctx, o.Unit); err != nil {
 		return err
 	}
-	for _, r := range o.handed {
-		for _, reader := range r.readers {
-			reader.worker.poke()
-		}
+	for _, reader := range o.poked {
+		reader.worker.poke()
 	}
 	for _, f := range o.committed {
 		f()
@@ -94,12 +94,29 @@ func (r *routed) route(router *router, messages ...*message.Message) {
 // publish stores a new batch and its work. Failed members are left to the caller.
 func (o *outbox) publish(r *routed, due int64) {
 	o.AddBatch(r.batch)
+	whole := handing{batch: r.batch}
 	for _, to := range r.readers {
-		o.AddWork(store.Work{Port: to.key, Due: due, ID: r.batch.ID, Batch: r.batch.ID, Members: *r.members[to]})
+		work := store.Work{Port: to.key, Due: due, ID: r.batch.ID, Batch: r.batch.ID, Members: *r.members[to]}
+		if to.sends && len(r.readers) > scattered && work.Members.Count()*scattered <= len(r.batch.Messages) {
+			work.Extract = store.Extract(r.batch, work.Members)
+		} else {
+			whole.readers = append(whole.readers, to)
+		}
+		o.AddWork(work)
 	}
 	if due != store.DueHeld {
-		o.handed = append(o.handed, r)
+		o.handed, o.poked = append(o.handed, whole), append(o.poked, r.readers...)
 	}
+}
+
+// A batch that scatters over more ports than this gives each a copy of its few members. Otherwise the
+// cost of reading it from the store would grow with the number of ports.
+const scattered = 8
+
+// handing is a batch with the subscribers that will ask for all of it.
+type handing struct {
+	batch   *message.Batch
+	readers []*subscriber
 }
 
 // publishOwn publishes replies, or what workflows sent, and suspends those that have nowhere to go.

@@ -18,6 +18,7 @@ type subscriber struct {
 	key        string
 	filters    []*expr.Filter // any may match
 	activation *expr.Filter   // the one of them that starts a workflow
+	sends      bool           // it is a send port
 	archive    bool
 	worker     *worker
 	// lagging is set while it reads its batches from the store, because it did not keep up with those in memory.

@@ -34,7 +34,7 @@ type sender struct {
 func (e *Engine) newSender(port *SendPort) *sender {
 	key := store.PortKey(store.SendPort, port.Name)
 	s := &sender{port: port, guard: guard{store: e.store, worker: key}}
-	s.subscriber, s.engine, s.ordered = &subscriber{key: key, archive: port.Archive}, e, port.Ordered
+	s.subscriber, s.engine, s.ordered = &subscriber{key: key, sends: true, archive: port.Archive}, e, port.Ordered
 	if port.Filter != nil {
 		s.filters = []*expr.Filter{port.Filter}
 	}
@@ -76,7 +76,10 @@ func (s *sender) attemptNext(ctx context.Context) (pause, error) {
 		s.lagging.Store(true)
 		return next, err
 	}
-	portions, wait, err := s.next(ctx, s.limit())
+	// Ports that are busy at once share the memory for attempts.
+	share := max(2*attemptLimit/int(s.engine.sending.Add(1)), attemptLimit/32)
+	defer s.engine.sending.Add(-1)
+	portions, wait, err := s.next(ctx, min(s.limit(), share))
 	if len(portions) == 0 {
 		return wait, err
 	}
@@ -89,7 +92,7 @@ func (s *sender) attemptNext(ctx context.Context) (pause, error) {
 		return idle, err
 	}
 	err = cmp.Or(d.deliver(ctx), s.guard.survived(ctx, len(d.messages)))
-	if count := len(d.messages); count >= trickle && count < min(limit, message.BatchCount)/2 {
+	if count := len(d.messages); count >= trickle && count < min(limit, share, message.BatchCount)/2 {
 		time.Sleep(breath)
 	}
 	return again, err
@@ -129,13 +132,11 @@ func (s *sender) recoverLane(ctx context.Context) error {
 		if fault.Of(err).Waits() {
 			return err
 		}
-		sent := work
-		sent.Members = lane.Open.Sent[i]
+		sent := lane.Open.Sent[i]
 		if err != nil {
-			batch = standIn(sent)
+			batch = standIn(work)
 		}
-		portions[i] = newPortion(sent, batch, sent.Members.Count())
-		portions[i].work = work
+		portions[i] = newPortion(work, batch, sent, sent.Count())
 	}
 	d := s.newDelivery(portions)
 	d.begin(lane.Number)

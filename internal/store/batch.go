@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"encoding/binary"
 	"fmt"
 	"slices"
 
@@ -77,4 +78,37 @@ func (s *Store) unsealBatch(sealed []byte) (*message.Batch, error) {
 	}
 	batch, err := message.DecodeBatch(data, s.Stored)
 	return batch, fault.Permanent.Wrap(err)
+}
+
+// Extract returns a copy of some members of a batch, for Work. It leaves out the bytes that they were read from.
+func Extract(batch *message.Batch, members message.Members) []byte {
+	extract := &message.Batch{ID: batch.ID, Salt: batch.Salt}
+	var source, bare *message.Source
+	head := binary.BigEndian.AppendUint16(nil, uint16(members.Count()))
+	for member := range members.All() {
+		m := batch.Messages[member].Clone()
+		if m.Source != source {
+			source, bare = m.Source, new(*m.Source)
+			bare.Body = message.Body{}
+		}
+		m.Source = bare
+		extract.Messages, head = append(extract.Messages, &m), binary.BigEndian.AppendUint16(head, member)
+	}
+	return seal(extract.AppendTo(head))
+}
+
+// Extracted returns the members of work from its Extract, unless that is missing or damaged.
+func (s *Store) Extracted(w Work) ([]*message.Message, bool) {
+	data, err := unseal(nil, w.Extract)
+	if err != nil {
+		return nil, false
+	}
+	extract, err := message.DecodeBatch(data[2+2*int(binary.BigEndian.Uint16(data)):], s.Stored)
+	if err != nil {
+		return nil, false
+	}
+	for i, m := range extract.Messages {
+		m.ID.Member = binary.BigEndian.Uint16(data[2+2*i:])
+	}
+	return slices.DeleteFunc(extract.Messages, func(m *message.Message) bool { return !w.Members.Has(m.ID.Member) }), true
 }

@@ -34,12 +34,14 @@ type Work struct {
 	Tries   int // that failed, on the destination in use
 	Route   Route
 	Members message.Members
+	// Extract, if there is one, spares the port reading a large batch for a few members.
+	Extract []byte `json:"-"`
 }
 
-const workColumns = "port, due, id, batch, tries, route, members"
+const workColumns = "port, due, id, batch, tries, route, members, extract"
 
 func (w *Work) columns() []any {
-	return []any{&w.Port, &w.Due, &w.ID, &w.Batch, &w.Tries, &w.Route, (*[]byte)(&w.Members)}
+	return []any{&w.Port, &w.Due, &w.ID, &w.Batch, &w.Tries, &w.Route, (*[]byte)(&w.Members), &w.Extract}
 }
 
 // AddWork stores work. Work without an id gets the next, and so goes behind what is there.
@@ -47,8 +49,8 @@ func (u *Unit) AddWork(w Work) {
 	if w.ID == 0 {
 		w.ID = u.store.NewID()
 	}
-	u.exec("insert into work ("+workColumns+", count) values (?, ?, ?, ?, ?, ?, ?, ?)",
-		w.Port, w.Due, w.ID, w.Batch, w.Tries, w.Route, []byte(w.Members), w.Members.Count())
+	u.exec("insert into work ("+workColumns+", count) values (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+		w.Port, w.Due, w.ID, w.Batch, int64(w.Tries), int64(w.Route), []byte(w.Members), w.Extract, w.Members.Count())
 }
 
 // ConsumeWork removes work.

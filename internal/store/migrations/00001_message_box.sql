@@ -75,6 +75,7 @@ create table segments (
 );
 
 -- Due is 0 for new work, the time of the next try for a retry, and -1 while the original is held.
+-- Extract is a copy of the members, where they are few of the batch.
 create table work (
     port text not null,
     due bigint not null,
@@ -84,6 +85,7 @@ create table work (
     tries bigint not null,
     route bigint not null,
     members blob not null,
+    extract blob,
     primary key (port, due, id)
 ) without rowid;
 create index work_by_batch on work (batch);

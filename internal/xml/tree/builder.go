@@ -18,6 +18,7 @@ type Builder struct {
 	recent [256]uint32 // where names are likely to be, by their serial numbers
 	// The sizes of the last document, by which a large successor is allocated in one go.
 	lastNodes, lastText int
+	made                int // documents so far
 }
 
 // Begin starts a document, dropping any that was not finished.
@@ -129,19 +130,21 @@ func (b *Builder) Finish() *Doc {
 	b.nodes[Root].to = uint32(len(b.nodes))
 	b.lastNodes, b.lastText = len(b.nodes), len(b.text)
 	doc := &Doc{names: b.names}
-	doc.nodes, b.nodes = cut(b.nodes, blockNodes)
-	doc.text, b.text = cut(b.text, blockText)
+	doc.nodes, b.nodes = cut(b.nodes, blockNodes, b.made)
+	doc.text, b.text = cut(b.text, blockText, b.made)
+	b.made++
 	return doc
 }
 
 // cut parts what is used from the room behind it, which it renews if another such document would not fit.
-func cut[T any](all []T, block int) (used, room []T) {
+// Blocks start small, since many builders make only a document or two.
+func cut[T any](all []T, block, made int) (used, room []T) {
 	size := len(all)
 	switch {
-	case size > block/4:
+	case size > block/4 || made == 0:
 		room = nil
 	case cap(all) < 3*size:
-		room = make([]T, 0, block)
+		room = make([]T, 0, min(block, 4*size*min(made, block)))
 	default:
 		room = all[size:]
 	}
