@@ -17,7 +17,7 @@ func newLogger(to io.Writer, asJSON bool) *slog.Logger {
 	if asJSON {
 		return slog.New(slog.NewJSONHandler(to, nil))
 	}
-	return slog.New(tint.NewHandler(to, &tint.Options{NoColor: true, TimeFormat: time.DateTime, ReplaceAttr: func(_ []string, a slog.Attr) slog.Attr {
+	return slog.New(tint.NewTextHandler(to, &tint.Options{NoColor: true, TimeFormat: time.DateTime, ReplaceAttr: func(_ []string, a slog.Attr) slog.Attr {
 		if a.Key == slog.MessageKey {
 			a.Value = slog.StringValue(oneLine(a.Value.String()))
 		}

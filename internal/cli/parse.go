@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"sync/atomic"
 
 	"trestle/internal/expr"
 	"trestle/internal/message"
@@ -103,6 +104,7 @@ type parseCommand struct {
 	Out string `placeholder:"DIR" help:"Write the messages to 1.xml, 2.xml and so on in this folder, instead of one a line."`
 
 	good, bad int
+	shown     atomic.Int64 // good, for another goroutine
 	invalid   int
 	catalog   *schema.Catalog
 	text      []byte
@@ -122,7 +124,9 @@ func (c *parseCommand) Run(s *session) error {
 			return err
 		}
 	}
+	stop := s.showProgress("messages", c.shown.Load)
 	err = s.withMessage(c.File, func(whole *message.Message) error { return c.split(s, decoder.(step.Splitter), whole) })
+	stop()
 	if c.invalid > maxWarnings {
 		s.say("%d of the first %d messages would fail a validate step", c.invalid, min(c.good, maxChecked))
 	}
@@ -161,6 +165,7 @@ func (c *parseCommand) split(s *session, decoder step.Splitter, whole *message.M
 			continue
 		}
 		c.good++
+		c.shown.Store(int64(c.good))
 		if err := cmp.Or(c.write(s, m), s.ctx.Err()); err != nil {
 			return err
 		}

@@ -39,7 +39,9 @@ func (c *runCommand) Run(s *session) error {
 		if !c.Once {
 			return site.Serve(ctx, c.listeners())
 		}
+		stop := s.showProgress("delivered", site.Delivered)
 		left, err := site.RunOnce(ctx)
+		stop()
 		if err != nil || left == (ops.Unfinished{}) {
 			return err
 		}

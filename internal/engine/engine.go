@@ -42,6 +42,7 @@ type Engine struct {
 	workers           []*worker // those that the plan names
 	busy              atomic.Int64
 	sending           atomic.Int64 // ports in an attempt
+	delivered         atomic.Int64
 	failing           atomic.Int64 // workers whose last turn failed
 }
 
@@ -103,6 +104,9 @@ func (e *Engine) Run() error {
 
 // Failing is the number of parts whose last try failed.
 func (e *Engine) Failing() int { return int(e.failing.Load()) }
+
+// Delivered is the number of messages that send ports have delivered in this run.
+func (e *Engine) Delivered() int64 { return e.delivered.Load() }
 
 // rest gives back one count of busy.
 func (e *Engine) rest() {

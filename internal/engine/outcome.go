@@ -138,6 +138,7 @@ func (f *fates) retryOf(class fault.Class) (store.Work, bool) {
 func (f *fates) store() {
 	f.out.consumePart(f.work, f.decided)
 	if len(f.delivered.Members) > 0 {
+		f.engine.delivered.Add(int64(f.delivered.Members.Count()))
 		f.delivered.Port, f.delivered.Detail = f.key, f.destination.Address()
 		f.out.AddEvent(f.work.Batch, f.delivered)
 	}

@@ -93,6 +93,10 @@ func (b *Body) Tree() (*tree.Doc, error) {
 	if b.doc != nil {
 		return b.doc, nil
 	}
+	if b.stored != nil && b.stored.Size() > tree.MaxSize {
+		return nil, fault.Permanent.Wrap(fmt.Errorf(
+			"the body has %d bytes, and one XML document can have at most %d: split it with a decode step", b.stored.Size(), tree.MaxSize))
+	}
 	data, err := b.Bytes()
 	if err != nil {
 		return nil, err

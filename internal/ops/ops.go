@@ -7,8 +7,10 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"sync/atomic"
 
 	"trestle/internal/app"
+	"trestle/internal/engine"
 	"trestle/internal/store"
 )
 
@@ -17,6 +19,7 @@ type Site struct {
 	dir     string
 	options app.Options
 	store   *store.Store
+	engine  atomic.Pointer[engine.Engine] // while this process runs the application
 }
 
 // Open opens the store of the application in a folder.

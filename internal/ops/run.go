@@ -95,7 +95,16 @@ func (s *Site) run(ctx context.Context, once bool, run func(*app.App, *engine.En
 	if err != nil {
 		return err
 	}
+	s.engine.Store(e)
 	return run(application, e)
+}
+
+// Delivered is the number of messages that this process has delivered.
+func (s *Site) Delivered() int64 {
+	if e := s.engine.Load(); e != nil {
+		return e.Delivered()
+	}
+	return 0
 }
 
 func (s *Site) serveHTTP(ctx context.Context, listener net.Listener, handler http.Handler) error {

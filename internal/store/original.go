@@ -74,7 +74,7 @@ func fill(buffer []byte, from io.Reader) (size int, ended bool, err error) {
 		n, err = from.Read(buffer[size:])
 		size += n
 	}
-	if err == io.EOF { //nolint:errorlint // a wrapped EOF is a dropped connection
+	if err == io.EOF { // a wrapped EOF is a dropped connection
 		return size, true, nil
 	}
 	return size, false, err
