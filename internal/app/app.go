@@ -43,6 +43,8 @@ type App struct {
 	Probes []Probe
 
 	connections *conn.Set
+	relays      map[string]*relayed
+	log         *slog.Logger
 }
 
 // Part is a schema, map, port, workflow or queue.
@@ -60,7 +62,13 @@ type Probe struct {
 }
 
 // Close closes the application's connections.
-func (a *App) Close() error { return a.connections.Close() }
+func (a *App) Close() error {
+	err := a.connections.Close()
+	for _, r := range a.relays {
+		r.Close()
+	}
+	return err
+}
 
 // Load reads and checks the application in a folder. The error lists every mistake found, each with its place.
 func Load(dir string, options Options) (*App, error) {
@@ -86,6 +94,7 @@ func Load(dir string, options Options) (*App, error) {
 		return nil, err
 	}
 	a.Plan.Redact, a.Plan.Restore = a.connections.Redact, b.restore
+	b.relays(document)
 	if a.Plan.Queues, err = b.queues(document.Queues); err != nil {
 		return nil, err
 	}

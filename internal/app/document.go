@@ -11,6 +11,7 @@ import (
 	"trestle/internal/conn"
 	"trestle/internal/expr"
 	"trestle/internal/queue"
+	"trestle/internal/relay"
 	"trestle/internal/schedule"
 	"trestle/internal/setting"
 	"trestle/internal/step"
@@ -28,6 +29,7 @@ type Document struct {
 	Send        setting.Named[SendPort]       `key:"send" help:"Send ports by name."`
 	Queues      setting.Named[queue.Settings] `key:"queues" help:"Built-in queues by name."`
 	Workflows   setting.Named[Workflow]       `key:"workflows" help:"Workflows by name."`
+	Relays      setting.Named[relay.Settings] `key:"relays" help:"Relays by name: agents inside private networks that connections can go via."`
 	Retention   time.Duration                 `key:"retention" default:"30d" help:"How long finished messages, their trails and their originals are kept. Nothing waiting or suspended is ever removed."`
 }
 

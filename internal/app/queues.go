@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"net/url"
 
+	"trestle/internal/adapter/httpin"
 	"trestle/internal/adapter/queues"
 	"trestle/internal/queue"
 	"trestle/internal/setting"
@@ -15,6 +17,10 @@ func (b *builder) queues(entries setting.Named[queue.Settings]) (*queue.Set, err
 		b.checkName(entry.Node)
 		b.addPart("queue", entry.Name, true)
 		b.hideSecrets(entry.Value)
+		if name := entry.Value.Connection; name != "" {
+			_, err := b.app.connections.Get(name, queues.Schemes...)
+			b.blame(entry.Node, setting.Wrong("connection", err))
+		}
 	}
 	return queue.NewSet(entries)
 }
@@ -31,7 +37,7 @@ func (a *App) QueueToken(q *queue.Queue, receive bool) (string, error) {
 	return Token(a.Dir, q.Rules.Name+right)
 }
 
-// ServeQueues adds the HTTP API of the built-in queues to a mux. Long polls end with ctx.
+// ServeQueues adds the HTTP API of the built-in queues, and the addresses of the relays, to a mux. Long polls end with ctx.
 func (a *App) ServeQueues(ctx context.Context, mux *http.ServeMux) error {
 	for _, q := range a.Plan.Queues.All {
 		send, sendErr := a.QueueToken(q, false)
@@ -41,5 +47,10 @@ func (a *App) ServeQueues(ctx context.Context, mux *http.ServeMux) error {
 		}
 		queues.Serve(ctx, mux, q, send, receive)
 	}
-	return nil
+	for name := range a.Plan.Queues.Outside {
+		mux.HandleFunc("/queues/"+url.PathEscape(name)+"/", func(w http.ResponseWriter, _ *http.Request) {
+			httpin.Refuse(w, http.StatusGone, "this queue is outside Trestle, on a broker")
+		})
+	}
+	return a.serveRelays(mux)
 }

@@ -39,15 +39,18 @@ func (c *checkCommand) Run(s *session) error {
 }
 
 type tokenCommand struct {
-	Port    string `arg:"" help:"The receive port; or, with --send or --receive, the built-in queue."`
+	Port    string `arg:"" help:"The receive port; or, with --send or --receive, the built-in queue; or, with --relay, the relay."`
 	Send    bool   `xor:"right" help:"The token for sending to a queue."`
 	Receive bool   `xor:"right" help:"The token for receiving from it."`
+	Relay   bool   `xor:"right" help:"The token of a relay's agent."`
 }
 
 func (c *tokenCommand) Run(s *session) error {
 	var token string
 	var err error
-	if c.Send || c.Receive {
+	if c.Relay {
+		token, err = ops.RelayToken(".", s.options(), c.Port)
+	} else if c.Send || c.Receive {
 		token, err = ops.QueueToken(".", s.options(), c.Port, c.Receive)
 	} else {
 		token, err = ops.Token(".", s.options(), c.Port)

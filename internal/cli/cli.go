@@ -40,6 +40,7 @@ type commands struct {
 	Reference referenceCommand `cmd:"" group:"Applications" help:"Write the reference pages, and a JSON Schema of trestle.yaml for editors."`
 	Check     checkCommand     `cmd:"" group:"Applications" help:"Check the application without connecting or needing secrets."`
 	Run       runCommand       `cmd:"" group:"Applications" help:"Run the application."`
+	Relay     relayCommand     `cmd:"" group:"Applications" help:"Run the agent that lets a server reach addresses in this network."`
 	Token     tokenCommand     `cmd:"" group:"Applications" help:"Print the generated token of a port's http location."`
 
 	Validate validateCommand `cmd:"" group:"Files" help:"Check XML against an XSD, or JSON against a JSON Schema."`

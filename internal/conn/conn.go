@@ -3,8 +3,10 @@ package conn
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
+	"net"
 	"net/url"
 	"path/filepath"
 	"slices"
@@ -26,6 +28,9 @@ type Connection struct {
 
 // Set is the connections of one application.
 type Set struct {
+	// Relay dials through a relay. It is set before any connection is used.
+	Relay func(ctx context.Context, name, address string) (net.Conn, error)
+
 	dir    string
 	byName map[string]*Connection
 
@@ -52,6 +57,7 @@ func NewSet(dir string, entries setting.Named[Settings]) (*Set, error) {
 }
 
 func (c *Connection) parse() error {
+	c.Settings.readConnectionString()
 	c.set.hideSettings(&c.Settings)
 	address, err := url.Parse(c.Settings.URL)
 	switch {

@@ -2,6 +2,7 @@ package conn
 
 import (
 	"context"
+	"fmt"
 	"net"
 	"net/url"
 	"sync"
@@ -12,6 +13,15 @@ import (
 
 // Dial opens a network connection. Every protocol dials through it. Its errors are marked fault.Unreachable.
 func (c *Connection) Dial(ctx context.Context, network, address string) (net.Conn, error) {
+	if via := c.Settings.Via; via != "" {
+		ctx, cancel := context.WithTimeout(ctx, c.Settings.Timeout)
+		defer cancel()
+		socket, err := c.set.Relay(ctx, via, address)
+		if err != nil {
+			return nil, fault.Unreachable.Wrap(fmt.Errorf("relay %s: %w", via, err))
+		}
+		return socket, nil
+	}
 	dialer := net.Dialer{Timeout: c.Settings.Timeout}
 	socket, err := dialer.DialContext(ctx, network, address)
 	return socket, fault.Unreachable.Wrap(err)

@@ -13,6 +13,7 @@ type Settings struct {
 	Certificate string `key:"certificate" help:"A PEM client certificate, or its file."`
 	Key         string `key:"key" secret:"true" help:"The private key of the client certificate or of an SFTP login, or its file."`
 
+	Via     string        `key:"via" help:"The relay through which the server is reached."`
 	Timeout time.Duration `key:"timeout" default:"30s" help:"How long the server may stay silent before the connection is dropped and made again."`
 	Limit   int           `key:"limit" default:"8" help:"The most connections open to the server at once, across all ports."`
 
@@ -25,7 +26,7 @@ type Settings struct {
 
 	Endpoint string `key:"endpoint" help:"Azure Blob and S3: the service's URL, when it is not the public cloud's."`
 	Region   string `key:"region" help:"S3: the bucket's region. Without it the service is asked."`
-	Token    string `key:"token" secret:"true" help:"Azure Blob: a shared access signature. S3: a session token. HTTP: a bearer token."`
+	Token    string `key:"token" secret:"true" help:"Azure Blob and Service Bus: a shared access signature. S3: a session token. HTTP: a bearer token."`
 
 	Auth      string `key:"auth" oneof:"entra managed-identity" help:"Azure SQL, Blob, Service Bus, HTTP and mail: sign in with Entra ID. With entra, user is the application's id, and it has a password or a certificate. With managed-identity, user may name an identity."`
 	Tenant    string `key:"tenant" help:"Entra ID: the directory's id."`
@@ -35,5 +36,5 @@ type Settings struct {
 	Scope    string `key:"scope" help:"OAuth2 and Entra ID: the scopes to ask for, with spaces between."`
 	Account  string `key:"account" help:"Mail with OAuth2 or Entra ID: the mailbox's address."`
 
-	Cleartext bool `key:"cleartext" help:"Mail: do without STARTTLS. Anyone on the network can then read the mail and the password."`
+	Cleartext bool `key:"cleartext" help:"Mail, and the Service Bus emulator: do without TLS. Anyone on the network can then read the messages and the password."`
 }

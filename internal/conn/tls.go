@@ -20,8 +20,12 @@ func (c *Connection) TLS() (*tls.Config, error) { return c.tlsFor(c.URL.Hostname
 // Transport returns a new HTTP transport for one host, which dials, verifies and times out as the settings say.
 func (c *Connection) Transport(host string) (*http.Transport, error) {
 	config, err := c.tlsFor(host)
+	proxy := http.ProxyFromEnvironment
+	if c.Settings.Via != "" {
+		proxy = nil
+	}
 	return &http.Transport{
-		TLSClientConfig: config, Proxy: http.ProxyFromEnvironment, DisableCompression: true,
+		TLSClientConfig: config, Proxy: proxy, DisableCompression: true,
 		MaxIdleConnsPerHost: c.Settings.Limit, IdleConnTimeout: c.Settings.Timeout / 2,
 		DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
 			socket, err := c.Dial(ctx, network, address)

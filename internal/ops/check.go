@@ -74,3 +74,12 @@ func QueueToken(dir string, options app.Options, name string, receive bool) (str
 	}
 	return application.QueueToken(q, receive)
 }
+
+// RelayToken returns the generated token of a relay.
+func RelayToken(dir string, options app.Options, name string) (string, error) {
+	application, err := inspect(dir, options)
+	if err != nil {
+		return "", err
+	}
+	return application.RelayToken(name)
+}

@@ -16,6 +16,7 @@ import (
 
 // Settings declares a queue.
 type Settings struct {
+	Connection    string        `key:"connection" help:"An sb, amqps or amqp connection. The queue of this name on that broker then serves every port, and of the settings here only sessions is read."`
 	Sessions      bool          `key:"sessions" help:"Every message needs a session id. A receiver locks a session, and alone gets its messages, in order."`
 	Lock          time.Duration `key:"lock" default:"1m" help:"How long a received message or an accepted session stays locked unless that is renewed."`
 	MaxDeliveries int           `key:"max_deliveries" default:"10" help:"A message that is abandoned, or whose lock lapses, this many times is dead-lettered."`
@@ -40,17 +41,23 @@ type Queue struct {
 
 // Set is the queues of an application.
 type Set struct {
-	All   []*Queue
-	store *store.Store
+	All []*Queue // that are built in
+	// Outside holds, by name, those that a broker keeps.
+	Outside map[string]Settings
+	store   *store.Store
 }
 
 // NewSet checks the entries of the `queues` section.
 func NewSet(entries setting.Named[Settings]) (*Set, error) {
-	set := &Set{}
+	set := &Set{Outside: map[string]Settings{}}
 	var problems []error
 	for _, entry := range entries {
 		s := entry.Value
 		problems = append(problems, entry.Node.Blame(s.check()))
+		if s.Connection != "" {
+			set.Outside[entry.Name] = s
+			continue
+		}
 		set.All = append(set.All, &Queue{Settings: s, set: set, Rules: store.Queue{
 			Name: entry.Name, Sessions: s.Sessions, Lock: s.Lock, MaxDeliveries: s.MaxDeliveries,
 			DropExpired: s.Expired == "drop", Duplicates: s.Duplicates,
@@ -79,8 +86,11 @@ func (s Settings) check() error {
 // Attach gives the queues the store that holds them. It comes before any use.
 func (s *Set) Attach(box *store.Store) { s.store = box }
 
-// Get returns a queue by name.
+// Get returns a built-in queue by name.
 func (s *Set) Get(name string) (*Queue, error) {
+	if declared, outside := s.Outside[name]; outside {
+		return nil, fmt.Errorf("the queue %s is outside Trestle, on the broker of the connection %s: use that broker's tools", name, declared.Connection)
+	}
 	var names []string
 	for _, q := range s.All {
 		if names = append(names, q.Rules.Name); q.Rules.Name == name {

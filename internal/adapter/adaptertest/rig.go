@@ -11,6 +11,7 @@ import (
 
 	"trestle/internal/adapter"
 	"trestle/internal/conn"
+	"trestle/internal/queue"
 	"trestle/internal/setting"
 )
 
@@ -54,7 +55,7 @@ func (s Setup) Env(t testing.TB) *adapter.Env {
 	if s.Log == nil {
 		s.Log = slog.NewTextHandler(t.Output(), nil)
 	}
-	return &adapter.Env{Dir: s.Dir, Port: "port", Connections: set, Log: slog.New(s.Log)}
+	return &adapter.Env{Dir: s.Dir, Port: "port", Connections: set, Queues: new(queue.Set), Log: slog.New(s.Log)}
 }
 
 // Settings reads the entry.

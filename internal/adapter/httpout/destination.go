@@ -50,7 +50,7 @@ func (d *destination) Check(ctx context.Context) error {
 	if _, err := authorize(ctx, c, probe); err != nil {
 		return err
 	}
-	if proxy, err := http.ProxyFromEnvironment(probe); proxy != nil || err != nil {
+	if proxy, err := http.ProxyFromEnvironment(probe); c.Settings.Via == "" && (proxy != nil || err != nil) {
 		return err
 	}
 	socket, err := c.Dial(ctx, "tcp", c.HostPort(map[string]string{"http": "80", "https": "443"}[c.URL.Scheme]))

@@ -2,6 +2,7 @@
 package queues
 
 import (
+	"errors"
 	"fmt"
 	"time"
 
@@ -9,32 +10,50 @@ import (
 	"trestle/internal/expr"
 	"trestle/internal/fault"
 	"trestle/internal/message"
+	"trestle/internal/queue"
 	"trestle/internal/setting"
 	"trestle/internal/store"
 )
 
 // Destination declares sending to a queue.
 type Destination struct {
-	Queue      string                       `key:"queue" required:"true" help:"Sends each message to this queue. For a built-in queue that is exactly once."`
-	Session    *expr.Template               `key:"session" help:"The session id."`
-	ID         *expr.Template               `key:"id" help:"The id by which the queue detects duplicates. Without one it is the message's own."`
-	Body       *expr.Template               `key:"body" help:"What to send in place of the message's body: text as it is, anything else as JSON."`
-	Properties setting.Named[expr.Template] `key:"properties" help:"Properties to send along."`
-	TTL        time.Duration                `key:"ttl" help:"The message's time to live."`
-	Delay      time.Duration                `key:"delay" help:"How long the message stays invisible."`
-	At         *expr.Template               `key:"at" help:"The time until which it stays invisible."`
+	Queue       string                       `key:"queue" required:"true" help:"Sends each message to this queue. For a built-in queue that is exactly once; for a broker's queue or topic, at least once."`
+	Connection  string                       `key:"connection" help:"An sb, amqps or amqp connection to the broker that holds the queue."`
+	Session     *expr.Template               `key:"session" help:"The session id."`
+	ID          *expr.Template               `key:"id" help:"The id by which the queue detects duplicates. Without one it is the message's own."`
+	Body        *expr.Template               `key:"body" help:"What to send in place of the message's body: text as it is, anything else as JSON."`
+	Properties  setting.Named[expr.Template] `key:"properties" help:"Properties to send along."`
+	TTL         time.Duration                `key:"ttl" help:"The message's time to live."`
+	Delay       time.Duration                `key:"delay" help:"How long the message stays invisible."`
+	At          *expr.Template               `key:"at" help:"The time until which it stays invisible."`
+	Label       expr.Template                `key:"label" help:"For a broker: the message's label, or subject."`
+	Correlation expr.Template                `key:"correlation" help:"For a broker: the correlation id."`
+	ReplyTo     expr.Template                `key:"reply_to" help:"For a broker: where an answer should go."`
 }
 
 // Build implements adapter.DestinationSettings.
 func (d *Destination) Build(env *adapter.Env) (adapter.Destination, error) {
-	q, err := env.Queues.Get(d.Queue)
-	if err != nil {
-		return nil, setting.Wrong("queue", err)
+	c, sessions, err := outside(env, d.Queue, d.Connection)
+	var q *queue.Queue
+	if err == nil && c == nil {
+		if q, err = env.Queues.Get(d.Queue); err != nil {
+			return nil, setting.Wrong("queue", err)
+		}
+		sessions = q.Sessions
 	}
-	if q.Sessions && d.Session == nil {
+	switch {
+	case err != nil:
+		return nil, err
+	case sessions && d.Session == nil:
 		return nil, fmt.Errorf("the queue %s has sessions, so `session` is needed", d.Queue)
+	case c == nil && d.Label.String()+d.Correlation.String()+d.ReplyTo.String() != "":
+		return nil, errors.New("a built-in queue has no label, correlation or reply_to: use `properties`")
+	case c == nil:
+		return &builtInDestination{d, q}, nil
+	case isAMQP(c) && (d.Delay != 0 || d.At != nil):
+		return nil, errors.New("AMQP has no scheduled messages, so delay and at cannot be used")
 	}
-	return &builtInDestination{d, q}, nil
+	return &outsideDestination{Destination: d, c: c}, nil
 }
 
 // render makes the entry that a message becomes.
@@ -100,12 +119,32 @@ func (d *Destination) body(m *message.Message) (data []byte, contentType string,
 type Source struct {
 	Queue string `key:"queue" required:"true" help:"Takes the messages of this queue, in order within each session. They get the properties SBMessaging.MessageId, SBMessaging.SessionId and SBMessaging.DeliveryCount, and their own as Queue.Name."`
 	Dead  bool   `key:"dead_letters" help:"Take its dead letters instead. They also get SBMessaging.DeadLetterReason."`
+
+	Connection   string        `key:"connection" help:"An sb, amqps or amqp connection to the broker that holds the queue."`
+	Subscription string        `key:"subscription" help:"Service Bus: the queue is a topic, and this is the subscription to take from."`
+	Sessions     bool          `key:"sessions" help:"Service Bus: the queue or subscription requires sessions. An entry under queues may say so instead."`
+	Wait         time.Duration `key:"wait" default:"5s" help:"For a broker: how long one look waits for a message. run --once ends after a look that finds none."`
+	Remember     time.Duration `key:"remember" default:"24h" help:"For a broker: for how long a message that repeats an id and a body is completed and dropped."`
 }
 
 // Build implements adapter.SourceSettings.
 func (s *Source) Build(env *adapter.Env) (adapter.Source, error) {
-	q, err := env.Queues.Get(s.Queue)
-	return &builtInSource{s, q}, setting.Wrong("queue", err)
+	c, sessions, err := outside(env, s.Queue, s.Connection)
+	switch {
+	case err != nil:
+		return nil, err
+	case s.Subscription != "" && (c == nil || isAMQP(c)):
+		return nil, setting.Wrong("subscription", errors.New("only Service Bus has subscriptions"))
+	case c == nil:
+		q, err := env.Queues.Get(s.Queue)
+		return &builtInSource{s, q}, setting.Wrong("queue", err)
+	case s.Dead && isAMQP(c):
+		return nil, setting.Wrong("dead_letters", errors.New("with AMQP, name the queue that the broker moves them to"))
+	case s.Wait <= 0:
+		return nil, setting.Wrong("wait", errors.New("it must be longer than nothing"))
+	}
+	s.Sessions = s.Sessions || sessions
+	return &outsideSource{Source: s, c: c}, nil
 }
 
 // arrivalOf returns what an entry of a queue arrives as.
