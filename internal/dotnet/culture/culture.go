@@ -3,6 +3,7 @@ package culture
 
 import (
 	"strings"
+	"time"
 
 	"trestle/internal/dotnet/datefmt"
 	"trestle/internal/dotnet/numfmt"
@@ -13,6 +14,19 @@ type Culture struct {
 	Name    string
 	Numbers *numfmt.Symbols
 	Dates   *datefmt.Names
+	// Writable marks a copy that is not shared, and so may be changed.
+	Writable bool
+}
+
+// Week returns the day on which weeks begin, and whether the first week of a year needs four of its days.
+func (c *Culture) Week() (first time.Weekday, fourDays bool) {
+	switch c.Name {
+	case "", "en", "en-US", "en-CA", "fr-CA", "ja", "ja-JP", "pt", "pt-BR":
+		return time.Sunday, false
+	case "en-AU", "en-NZ":
+		return time.Monday, false
+	}
+	return time.Monday, true
 }
 
 // Invariant returns a new copy of the culture that has no name.
@@ -26,7 +40,7 @@ func Named(name string) (*Culture, bool) {
 	for _, r := range regions {
 		language, _, _ := strings.Cut(r.name, "-")
 		if strings.EqualFold(name, r.name) || strings.EqualFold(name, language) {
-			return &Culture{r.name[:len(name)], r.numbers(), r.dates(languages[language])}, true
+			return &Culture{Name: r.name[:len(name)], Numbers: r.numbers(), Dates: r.dates(languages[language])}, true
 		}
 	}
 	return nil, false
