@@ -2,6 +2,7 @@ package csharp
 
 import (
 	"fmt"
+	"slices"
 
 	"trestle/internal/csharp/vm"
 )
@@ -15,7 +16,7 @@ func (c *compiler) widens(from, to *vm.Type) bool {
 		return false
 	case from == vm.NullType:
 		return to.CanBeNull()
-	case to == vm.Object:
+	case to == vm.Object, slices.Contains(to.From, from):
 		return true
 	case to.Kind == vm.NullableKind:
 		return c.widens(plain(from), to.Element)
@@ -50,7 +51,7 @@ func (c *compiler) converts(x vm.Code, to *vm.Type) bool {
 
 func (c *compiler) convert(x vm.Code, to *vm.Type) vm.Code {
 	if !c.converts(x, to) {
-		c.failf("a %s cannot be used as a %s", x.Type, to)
+		c.failf("%s cannot be used as %s", x.Type, to)
 	}
 	return c.cast(x, to)
 }
@@ -70,6 +71,8 @@ func (c *compiler) cast(x vm.Code, to *vm.Type) vm.Code {
 		return vm.Constant(to, to.Zero())
 	case to == vm.Object:
 		return folded(x.Boxed(to), x)
+	case slices.Contains(to.From, from):
+		return c.construct(to, []argument{{Code: x}})
 	case from == vm.Int32 && to == vm.Double:
 		n := vm.Fn[int64](x)
 		return folded(vm.Of(to, func(m *vm.Machine) float64 { return float64(n(m)) }), x)
@@ -87,7 +90,7 @@ func (c *compiler) cast(x vm.Code, to *vm.Type) vm.Code {
 	case c.widens(from, to):
 		return objects(x, to)
 	}
-	c.failf("a %s cannot be converted to a %s", x.Type, to)
+	c.failf("%s cannot be converted to %s", x.Type, to)
 	return x
 }
 

@@ -45,7 +45,7 @@ func (c *compiler) prefix(op string, x vm.Code) vm.Code {
 	}
 	code, ok := c.overloaded(op, x)
 	if !ok {
-		c.failf("%s cannot be applied to a %s", op, x.Type)
+		c.failf("%s cannot be applied to %s", op, x.Type)
 	}
 	return code
 }
@@ -92,7 +92,7 @@ func (c *compiler) binary(op string, x, y vm.Code) vm.Code {
 }
 
 func (c *compiler) refuse(op string, x, y vm.Code) vm.Code {
-	c.failf("%s cannot be applied to a %s and a %s", op, x.Type, y.Type)
+	c.failf("%s cannot be applied to %s and %s", op, x.Type, y.Type)
 	return vm.Code{}
 }
 

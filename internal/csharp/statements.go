@@ -189,7 +189,7 @@ func (c *compiler) each(s *syntax.Each) statement {
 	v := &variable{}
 	c.attempt(func() {
 		if in = c.value(s.In); in.Type.Each == nil {
-			c.failf("foreach cannot run over a %s", in.Type)
+			c.failf("foreach cannot run over %s", in.Type)
 		}
 		element := vm.Local(in.Type.Element, item)
 		if t = c.declaredType(s.Type); t != nil {

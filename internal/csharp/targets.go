@@ -255,7 +255,7 @@ func (c *compiler) increment(x *syntax.Unary, wanted bool) vm.Code {
 	var before []func(*vm.Machine)
 	to := c.target(x.X, &before)
 	if !plain(to.t).IsNumber() && to.t.Kind != vm.EnumKind {
-		c.failf("%s cannot be applied to a %s", x.Op, to.t)
+		c.failf("%s cannot be applied to %s", x.Op, to.t)
 	}
 	next := func(old vm.Code) vm.Code {
 		return c.cast(c.binary(x.Op[:1], old, vm.Constant(vm.Int32, vm.Value{N: 1})), to.t)

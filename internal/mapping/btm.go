@@ -9,7 +9,6 @@ import (
 	"trestle/internal/mapping/btm/functoid"
 	"trestle/internal/xml/tree"
 	"trestle/internal/xml/xpath"
-	"trestle/internal/xml/xslt"
 )
 
 // IncompleteError lists what cannot run in a .btm map that could still be turned into a stylesheet.
@@ -31,8 +30,11 @@ func (l *loader) btm() (*Map, error) {
 		return nil, problems
 	}
 	library, spaces := functoid.New(l.Database), map[string]bool{functoid.Namespace: true, btm.ScriptNamespace: true}
+	classes := map[string]string{}
 	for _, class := range compiled.Classes {
-		spaces[class.Namespace] = class.Name == functoidClass
+		if spaces[class.Namespace] = class.Name == functoidClass; class.Name != functoidClass {
+			classes[class.Namespace] = class.Name
+		}
 	}
 	builtIn := func(name *tree.Name) xpath.Function {
 		if !spaces[name.Space] {
@@ -40,7 +42,7 @@ func (l *loader) btm() (*Map, error) {
 		}
 		return library.Find(name.Local)
 	}
-	sheet, err := xslt.Compile(compiled.XSLT, xslt.Options{Path: compiled.XSLTPath, Open: l.open, Function: builtIn})
+	sheet, err := l.compile(compiled.XSLT, compiled.XSLTPath, classes, builtIn)
 	if err = errors.Join(problems, err); err != nil {
 		return nil, &IncompleteError{compiled.XSLT, err}
 	}

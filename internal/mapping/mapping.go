@@ -103,7 +103,7 @@ func (l *loader) stylesheet() (*Map, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", l.path, err)
 	}
-	sheet, err := xslt.Compile(doc, xslt.Options{Path: l.path, Open: l.open})
+	sheet, err := l.compile(doc, l.path, nil, nil)
 	if err != nil {
 		return nil, err
 	}

@@ -15,6 +15,7 @@ const maxIndexed = 200_000
 type index struct {
 	items   []item
 	schemas []string
+	code    []string
 }
 
 // item is a file that a project compiles into a .NET type.
@@ -31,6 +32,8 @@ func (p *Project) readIndex() *index {
 			return fs.SkipDir
 		case hasExtension(file, ".btproj"):
 			x.items = append(x.items, p.readItems(file)...)
+		case hasExtension(file, ".cs"):
+			x.code = append(x.code, file)
 		case hasExtension(file, ".xsd"):
 			x.schemas = append(x.schemas, file)
 		}

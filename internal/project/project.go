@@ -16,12 +16,14 @@ type Project struct {
 	home  string // the folder that is searched for project files
 	shown func(file string) string
 	index func() *index
+	// declared lists the C# files by the names of their types.
+	declared func() map[string][]string
 }
 
 // New returns the project in fsys. It reads nothing until a location is not found as written.
 func New(fsys fs.FS) *Project {
 	p := &Project{FS: fsys, home: ".", shown: func(file string) string { return file }}
-	p.index = sync.OnceValue(p.readIndex)
+	p.index, p.declared = sync.OnceValue(p.readIndex), sync.OnceValue(p.readDeclared)
 	return p
 }
 

@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"trestle/internal/csharp/vm"
-	"trestle/internal/dotnet/culture"
 	"trestle/internal/dotnet/datefmt"
 	"trestle/internal/dotnet/decimal"
 	"trestle/internal/dotnet/numfmt"
@@ -21,8 +20,8 @@ func addConvert(u *vm.Universe) {
 	u.Add(class("Xml.XmlConvert"), defineXMLConvert)
 }
 
-// Change converts a value as the Convert class does. A nil culture is the machine's.
-func Change(m *vm.Machine, b vm.Box, to *vm.Type, c *culture.Culture) vm.Value {
+// change converts a value as the Convert class does. A nil culture is the machine's.
+func change(m *vm.Machine, b vm.Box, to *vm.Type, c provider) vm.Value {
 	switch from := b.Type; {
 	case to == vm.String:
 		return vm.Value{S: b.Text(m, "", c)}
@@ -63,7 +62,7 @@ func defineConversions(d *vm.Members) {
 	d.Def("static string ToString(string?)", same)
 	for _, to := range append([]*vm.Type{vm.String, vm.Bool, vm.Char, DateTime}, numberTypes...) {
 		d.Let("T", to)
-		body := vm.F2(func(m machine, b vm.Box, c provider) vm.Value { return Change(m, b, to, c) })
+		body := vm.F2(func(m machine, b vm.Box, c provider) vm.Value { return change(m, b, to, c) })
 		d.Def("static T To"+simpleName(to)+"(object, IFormatProvider? = null)", body)
 		d.Def("static T To"+simpleName(to)+"(string?, IFormatProvider? = null)", body) // spares a string its box
 	}

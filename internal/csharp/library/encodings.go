@@ -2,6 +2,7 @@ package library
 
 import (
 	"fmt"
+	"html"
 	"net/url"
 	"strconv"
 	"strings"
@@ -96,6 +97,7 @@ func addEncodings(u *vm.Universe) {
 		}))
 	})
 	addTextFunction(u, "Security.SecurityElement", "Escape", strings.NewReplacer("<", "&lt;", ">", "&gt;", `"`, "&quot;", "'", "&apos;", "&", "&amp;").Replace)
+	addTextFunction(u, "Net.WebUtility", "HtmlDecode", html.UnescapeString)
 	addTextFunction(u, "Uri", "EscapeDataString", func(s string) string { return strings.ReplaceAll(url.QueryEscape(s), "+", "%20") })
 	addTextFunction(u, "IO.Path", "GetFileName", fileName)
 	addTextFunction(u, "IO.Path", "GetExtension", func(s string) string { return strings.TrimSuffix(extension(s), ".") })

@@ -116,6 +116,11 @@ func defineSequence(d *vm.Members) {
 	d.Def("bool Any()", vm.F1(func(_ machine, s vm.Sequence) bool { return s.Len() > 0 }))
 	d.Def("bool Contains(T)", vm.F2(func(m machine, s vm.Sequence, v vm.Value) bool { return indexIn(m, element, s, v) >= 0 }))
 	d.Def("T[] ToArray()", vm.F1(func(m machine, s vm.Sequence) *vm.Array { return arrayOf(m, element, collect(m, s)) }))
+	d.Def("T ElementAt(int)", vm.F2(func(m machine, s vm.Sequence, i int) vm.Value {
+		all := list{items: collect(m, s)}
+		all.check(i, 1)
+		return all.items[i]
+	}))
 	d.Def("List<T> ToList()", vm.F1(func(m machine, s vm.Sequence) *list { return &list{items: collect(m, s)} }))
 	for name, last := range map[string]bool{"First": false, "Last": true} {
 		end := func(m machine, s vm.Sequence) vm.Value {

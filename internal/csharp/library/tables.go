@@ -1,6 +1,7 @@
 package library
 
 import (
+	"fmt"
 	"iter"
 	"strings"
 
@@ -22,7 +23,17 @@ type table struct {
 type removed struct{}
 
 // pair is a KeyValuePair or a DictionaryEntry.
-type pair struct{ key, value vm.Value }
+type pair struct {
+	key, value vm.Value
+	depth      int // of pairs within pairs, which printing and hashing follow by recursion
+}
+
+func depthOf(v vm.Value) int {
+	if box, ok := v.R.(vm.Box); ok {
+		v = box.Value
+	}
+	return vm.As[pair](v).depth
+}
 
 func (t *table) Holds() (int, []vm.Value) { return len(t.places) * 2 * vm.ValueSize, t.entries }
 
@@ -83,9 +94,17 @@ type view struct {
 	part func(key, value vm.Value) vm.Value
 }
 
-func keys(key, _ vm.Value) vm.Value      { return key }
-func values(_, value vm.Value) vm.Value  { return value }
-func pairs(key, value vm.Value) vm.Value { return vm.Value{R: pair{key, value}} }
+func keys(key, _ vm.Value) vm.Value     { return key }
+func values(_, value vm.Value) vm.Value { return value }
+
+func pairs(key, value vm.Value) vm.Value {
+	const maxDepth = 8
+	depth := 1 + max(depthOf(key), depthOf(value))
+	if depth > maxDepth {
+		vm.Halt(fmt.Errorf("entries of tables are nested more than the limit of %d deep", maxDepth))
+	}
+	return vm.Value{R: pair{key, value, depth}}
+}
 
 func (v *view) All() iter.Seq[vm.Value] {
 	return func(yield func(vm.Value) bool) {

@@ -90,7 +90,7 @@ func defineZoneConversions(d *vm.Members) {
 
 // dateTimeOffset holds a time.Time.
 var dateTimeOffset = &vm.Type{
-	Name: "System.DateTimeOffset", Kind: vm.StructKind,
+	Name: "System.DateTimeOffset", Kind: vm.StructKind, From: []*vm.Type{DateTime},
 	Compare: func(_ machine, a, b vm.Value) int { return vm.As[time.Time](a).Compare(vm.As[time.Time](b)) },
 	Key:     func(v vm.Value) vm.Value { return vm.Value{N: reading(vm.As[time.Time](v).UTC(), 0).ticks()} },
 	Save:    func(_ *vm.Saver, v vm.Value) any { return vm.As[time.Time](v).Format(time.RFC3339Nano) },

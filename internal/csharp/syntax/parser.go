@@ -169,7 +169,10 @@ func (p *parser) maybeType() *Type {
 	if p.take("?") {
 		t = &Type{Name: "?", Element: t}
 	}
-	return p.ranks(t)
+	if t = p.ranks(t); t.Name == "[]" && p.take("?") {
+		t = &Type{Name: "?", Element: t}
+	}
+	return t
 }
 
 func (p *parser) skipGlobal() {

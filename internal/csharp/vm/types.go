@@ -49,6 +49,8 @@ type Type struct {
 	Integer numfmt.Integer // of integers, char and enums
 	Element *Type          // of an array, a nullable, or what Each gives
 
+	// From lists the types that convert to this one without a cast, through its constructors.
+	From []*Type
 	// Each lets foreach run over a value.
 	Each func(m *Machine, v Value) iter.Seq[Value]
 	// Format is ToString. Without it a value prints as the name of its type.

@@ -151,6 +151,7 @@ func (k *compiler) script(e element) {
 	}
 	s := Script{Namespace: space, Language: e.get("language"), Source: e.doc.Value(e.at), Path: e.path}
 	s.Line = e.doc.Line(e.doc.Content(e.at))
+	s.Place, _ = e.extension("place")
 	for child := range e.children {
 		if child.name().Local == "using" {
 			s.Usings = append(s.Usings, child.get("namespace"))

@@ -61,7 +61,8 @@ type Script struct {
 	Usings     []string // from msxsl:using
 	Assemblies []string // from msxsl:assembly
 	Path       string
-	Line       int // on which Source begins
+	Line       int    // on which Source begins
+	Place      string // what a front end calls the block, if anything
 }
 
 // Error is a fault in a stylesheet, or in a run of it. Compile joins all that it finds.

@@ -242,7 +242,7 @@ func TestHostsSupplyScriptsWithStateForEachTransform(t *testing.T) {
 				return f
 			},
 		})
-	if got := fmt.Sprint(scripts); got != "[{urn:my C# code [System.IO] [] m.xsl 2}]" {
+	if got := fmt.Sprint(scripts); got != "[{urn:my C# code [System.IO] [] m.xsl 2 }]" {
 		t.Errorf("the scripts are %s", got)
 	}
 	in := xslt.Input{Doc: parse(t, source), Now: time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC)}
