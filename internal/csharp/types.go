@@ -64,9 +64,10 @@ func (s *part) lookUp(name string, args []*vm.Type) *vm.Type {
 	candidates = append(candidates, name)
 	first, _, _ := strings.Cut(name, ".")
 	for _, using := range s.usings {
-		if using.Alias == "" {
+		switch using.Alias {
+		case "":
 			candidates = append(candidates, using.Name+"."+name)
-		} else if using.Alias == first {
+		case first:
 			s.program.load(using.Name[strings.LastIndexByte(using.Name, '.')+1:])
 			candidates = append(candidates, using.Name+name[len(first):])
 		}

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"trestle/internal/csharp/vm"
 	"trestle/internal/dotnet/text16"
@@ -211,11 +212,8 @@ func splitBy(m machine, s string, separators *vm.Array, of *vm.Type, most int, o
 				return len(text)
 			}
 		}
-		for _, r := range rest {
-			if texts == nil && unicode.IsSpace(r) {
-				return len(string(r))
-			}
-			break
+		if r, size := utf8.DecodeRuneInString(rest); texts == nil && unicode.IsSpace(r) {
+			return size
 		}
 		return 0
 	})

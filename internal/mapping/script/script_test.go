@@ -44,12 +44,12 @@ func input(t testing.TB) mapping.Input {
 
 func TestAStylesheetCallsCSharp(t *testing.T) {
 	for expression, want := range map[string]string{
-		"concat(s:Next(), s:Next())":                         "13",
-		"concat(s:Sum(0.1, '0.2'), s:Sum('', 1))":            "0.30000000000000004NaN",
+		"concat(s:Next(), s:Next())":                           "13",
+		"concat(s:Sum(0.1, '0.2'), s:Sum('', 1))":              "0.30000000000000004NaN",
 		"concat(s:Whole('2.5'), s:Same('false'), s:Same(r/b))": "2truefalse",
-		"s:Later('2024-02-28T10:00:00Z')":                    "2024-02-29T10:00:00Z",
-		"s:Cut(s:Cut('abcdef'), s:Next())":                   "ef",
-		"h:Tag(s:All(r/a))":                                  "€xy",
+		"s:Later('2024-02-28T10:00:00Z')":                      "2024-02-29T10:00:00Z",
+		"s:Cut(s:Cut('abcdef'), s:Next())":                     "ef",
+		"h:Tag(s:All(r/a))":                                    "€xy",
 	} {
 		m, err := load(expression)
 		testserver.Must(t, err)
