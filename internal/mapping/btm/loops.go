@@ -90,28 +90,53 @@ func (f feed) end(toAnchor bool) *node {
 	return f.parent
 }
 
+// aboveLoop returns the parent of the last repeating step to a node, or nil if none repeats.
+func (n *node) aboveLoop() *node {
+	if n = n.lastRepeating(); n == nil {
+		return nil
+	}
+	return n.parent
+}
+
+func (n *node) lastRepeating() *node {
+	for n != nil && !n.repeats {
+		n = n.parent
+	}
+	return n
+}
+
 // isAnchor reports whether the loops for a node's links go round the node itself, and not round its parent.
 func (c *compiler) isAnchor(n *node) bool {
-	return n.record || n.repeats || !n.attribute && c.isOn("TreatElementsAsRecords") ||
-		slices.ContainsFunc(n.links, func(in input) bool {
-			return in.is(logical) || in.is(flattening) || in.is(looping) || in.is(tableLooping)
-		})
+	// Looping stands in for the repeating groups inside its target.
+	repeats := n.repeats && (n.repeatsItself || !slices.ContainsFunc(n.parent.links, func(in input) bool { return in.is(looping) }))
+	return n.record || repeats || !n.attribute && c.isOn("TreatElementsAsRecords") || slices.ContainsFunc(n.links, func(in input) bool {
+		return in.is(logical) || in.is(flattening) || in.box != nil && in.box.traits&scoped != 0
+	})
 }
 
 // implicitLoop returns the source node down to which an anchor is looped, if any.
+// Flattening keeps only its innermost loop to its field: those above go round the parent.
 func (c *compiler) implicitLoop(n *node, s *scope) *node {
 	var ends []*node
-	add := func(to *node) {
-		for _, in := range s.live(to.links) {
-			for _, source := range in.feeds() {
-				ends = append(ends, source.end(to == n))
+	add := func(in input, toAnchor, flattens bool) {
+		for _, source := range in.feeds() {
+			end := source.end(toAnchor)
+			if flattens && source.flattened {
+				end = end.aboveLoop()
+			}
+			if end != nil {
+				ends = append(ends, end)
 			}
 		}
 	}
-	add(n)
+	for _, in := range s.live(n.links) {
+		add(in, true, in.is(logical))
+	}
 	for _, child := range n.children() {
-		if len(child.links) > 0 && !c.isAnchor(child) {
-			add(child)
+		for _, in := range s.live(child.links) {
+			if !c.isAnchor(child) || in.is(flattening) && !child.record {
+				add(in, false, in.is(flattening))
+			}
 		}
 	}
 	return choosePath(ends, s.at)

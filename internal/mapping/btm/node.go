@@ -10,15 +10,16 @@ import (
 
 // node is a place in a schema's tree. Types may contain themselves, so its children are made on demand.
 type node struct {
-	parent *node
-	depth  int
-	name   *tree.Name
-	groups []group // between it and its parent, the outermost first
-	twin   int     // its position among those of its name in its group
+	parent  *node
+	depth   int
+	name    *tree.Name
+	groups  []group // between it and its parent, the outermost first
+	twin    int     // its position among those of its name in its group
+	hasTwin bool
 	xsd.Preset
 
 	attribute, record, nillable bool
-	repeats                     bool
+	repeats, repeatsItself      bool // the first may be through a group
 	optional                    bool // itself
 	skippable                   bool // itself, or through a group
 
@@ -85,7 +86,7 @@ func (n *node) childrenOf(t *xsd.Type) (children []*node) {
 func appendGroup(nodes []*node, groups []group) []*node {
 	repeats := slices.ContainsFunc(groups, func(g group) bool { return g.Max > 1 })
 	skippable := slices.ContainsFunc(groups, func(g group) bool { return g.Min == 0 })
-	positions, twins := map[xsd.Compositor]int{}, map[string]int{}
+	first, positions, twins := len(nodes), map[xsd.Compositor]int{}, map[tree.Key]int{}
 	for _, p := range groups[len(groups)-1].Group.Particles {
 		var members []*node
 		switch {
@@ -101,11 +102,14 @@ func appendGroup(nodes []*node, groups []group) []*node {
 			}
 		}
 		for _, n := range members {
-			twins[n.name.Local]++
-			n.groups, n.twin = groups, twins[n.name.Local]
+			twins[n.name.Key]++
+			n.groups, n.twin, n.repeatsItself = groups, twins[n.name.Key], p.Max > 1
 			n.repeats, n.optional, n.skippable = repeats || p.Max > 1, p.Min == 0, skippable || p.Min == 0
 		}
 		nodes = append(nodes, members...)
+	}
+	for _, n := range nodes[first:] {
+		n.hasTwin = n.hasTwin || len(n.groups) == len(groups) && twins[n.name.Key] > 1
 	}
 	return nodes
 }

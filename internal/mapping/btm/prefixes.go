@@ -57,6 +57,9 @@ func (p *prefixes) step(n *node) string {
 	if !n.isWildcard() {
 		step = tree.NewName(n.name.Space, n.name.Local, p.prefix(n.name.Space)).Qualified()
 	}
+	if n.hasTwin && !n.repeats {
+		step += "[" + strconv.Itoa(n.twin) + "]"
+	}
 	return strings.Repeat("@", count(n.attribute)) + step
 }
 

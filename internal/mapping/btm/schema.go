@@ -59,7 +59,7 @@ func (c *compiler) linkedRoot(end string) string {
 }
 
 func (s *side) pickRoot(name string) error {
-	name = cmp.Or(name, s.schema.Info.Find(annotationNamespace, "schemaInfo").Get("root_reference"))
+	name = cmp.Or(strings.TrimSpace(name), s.schema.Info.Find(annotationNamespace, "schemaInfo").Get("root_reference"))
 	for _, e := range s.schema.Elements {
 		if name == "" || e.Name.Local == name {
 			s.root = elementNode(e)
@@ -86,9 +86,10 @@ func (s *side) parts() (roots []*tree.Name) {
 
 // pathStep is a step of the path at a link's end, which leads through the schema and not through a document.
 type pathStep struct {
-	name      string
-	attribute bool
-	position  int
+	name       string
+	attribute  bool
+	position   int
+	predicates string // those after its name
 }
 
 var (
@@ -99,7 +100,7 @@ var (
 // parsePath returns the steps after <Schema>.
 func parsePath(path string) (steps []pathStep) {
 	for _, match := range stepPattern.FindAllStringSubmatch(path, tree.MaxDepth) {
-		step := pathStep{name: match[2], attribute: match[1] != "", position: 1}
+		step := pathStep{name: strings.TrimSpace(match[2]), attribute: match[1] != "", position: 1, predicates: match[3]}
 		if position := positionPattern.FindStringSubmatch(match[3]); position != nil {
 			step.position, _ = strconv.Atoi(position[1]) // one that is too great matches nothing
 		}
@@ -112,10 +113,17 @@ func parsePath(path string) (steps []pathStep) {
 
 func (s *side) find(path string) (*node, error) {
 	steps := parsePath(path)
-	if len(steps) == 0 || steps[0].name != s.root.name.Local {
-		return nil, fmt.Errorf("it does not begin at the %s's root, %s", s.title, s.root.name.Local)
+	// Links outlive a change of the root to an element inside the old one, such as an envelope's body.
+	start := -1
+	for i, step := range steps {
+		if step.name == s.root.name.Local && start != 0 {
+			start = i
+		}
 	}
-	at := s.root
+	if start < 0 {
+		return nil, fmt.Errorf("it does not lead through the %s's root, %s", s.title, s.root.name.Local)
+	}
+	at, steps := s.root, steps[start:]
 	var groups []pathStep
 	for i, step := range steps[1:] {
 		switch {
@@ -155,6 +163,7 @@ func (n *node) child(groups []pathStep, step pathStep) (best *node) {
 			continue
 		}
 		fit := 1000*count(child.attribute == step.attribute) + 10*count(child.twin == step.position) - len(child.groups)
+		fit += 500 * count(strings.Contains(step.predicates, "namespace-uri()='"+child.name.Space+"'"))
 		for i := 1; i <= min(len(groups), len(child.groups)); i++ {
 			fit += 20 * count(child.groups[len(child.groups)-i].fits(groups[len(groups)-i]))
 		}

@@ -9,7 +9,8 @@ import (
 // feed is a source node that a value depends on.
 type feed struct {
 	*node
-	whole bool // the path for loops goes down to the node itself, whatever it is
+	whole     bool // the path for loops goes down to the node itself, whatever it is
+	flattened bool // it passes through Value Mapping (Flattening)
 }
 
 // trait is something about a chain of functoids that limits where it may be computed.
@@ -18,6 +19,7 @@ type trait uint8
 const (
 	ordered trait = 1 << iota // it has effects, can fail, or guards what follows, so it runs just before its target is written
 	varies                    // it may differ between two runs at one source node
+	scoped                    // it has a cumulative functoid that is limited to an ancestor
 )
 
 // survey checks a functoid and all that feeds it, and works out its feeds and traits.
@@ -49,7 +51,9 @@ func (c *compiler) survey(f *box, depth int) {
 		f.role = unsupported
 		c.problemf("%s has %d inputs, but takes %s", f, n, f.arity())
 	default:
-		f.feeds = feedsOf(f)
+		if f.feeds = feedsOf(f); f.role == cumulative && len(f.feeds) > 0 {
+			f.traits |= scoped
+		}
 	}
 	f.surveyed = true
 }
@@ -112,17 +116,21 @@ func feedsOf(f *box) (feeds []feed) {
 		return nil
 	case cumulative:
 		if within := f.within(); within != nil {
-			return []feed{{within, true}}
+			return []feed{{node: within, whole: true}}
 		}
 		return nil
 	case index:
 		if steps := f.indexed(); len(steps) > 0 {
-			feeds, inputs = []feed{{steps[len(steps)-1].parent, true}}, inputs[1:]
+			inputs = inputs[1:]
+			if above := steps[len(steps)-1].parent.lastRepeating(); above != nil {
+				feeds = []feed{{node: above}}
+			}
 		}
 	default:
 	}
 	for _, in := range inputs {
 		for _, source := range in.feeds() {
+			source.flattened = source.flattened || f.role == flattening
 			if !slices.Contains(feeds, source) {
 				feeds = append(feeds, source)
 			}

@@ -13,7 +13,7 @@ func (f *box) tableScope() *node {
 	}
 	for _, in := range f.inputs {
 		if feeds := in.feeds(); len(feeds) > 0 {
-			return feeds[0].end(true)
+			return feeds[0].node
 		}
 	}
 	return nil
@@ -21,7 +21,7 @@ func (f *box) tableScope() *node {
 
 // writeTable writes a node once for each row of one of the tables that are linked to it.
 func (c *compiler) writeTable(n *node, f *box, tables []*box, at cursor) {
-	at = c.loop(at, f.tableScope(), false)
+	at = c.loop(at, f.tableScope(), true)
 	data := f.child("TableLoopingData")
 	for _, row := range data.all("Row") {
 		inner := enter(at.out, at.at, at.scope)

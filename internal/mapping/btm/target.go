@@ -134,12 +134,10 @@ func (c *compiler) writeOnce(n *node, at cursor) {
 	case n.record:
 		values = slices.DeleteFunc(values, func(in input) bool { return !in.replaces() })
 		fallthrough
-	case len(values) > 0:
+	default:
 		for _, in := range values {
 			c.writeField(n, in, at)
 		}
-	default:
-		c.open(n, at.out)
 	}
 }
 
