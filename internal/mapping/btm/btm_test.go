@@ -105,11 +105,12 @@ func BenchmarkBesideHandWrittenXSLT(b *testing.B) {
 	d := draw("id first last L*(sku kind count price)", "name I*(order n sku amount) total lines")
 	d.link(d.f(107, "first", text(" "), d.f(110, "last")), "name", d.f(316, "L/kind", text("free")), "I", "id", "I/order", d.f(474, "L"), "I/n", "L/sku", "I/sku")
 	d.link(d.f(120, "L/count", "L/price"), "I/amount", d.f(324, "L/price"), "total", d.f(322, "L"), "lines")
-	d.file("hand.xsl", `<T xsl:version="1.0" xmlns:xsl="http://www.w3.org/1999/XSL/Transform"><xsl:for-each select="S"><xsl:variable name="id" select="id"/>
+	d.file("hand.xsl", `<xsl:transform version="1.0" xmlns:xsl="http://www.w3.org/1999/XSL/Transform"><xsl:output method="xml" omit-xml-declaration="yes"/>
+		<xsl:template match="/S"><T><xsl:variable name="id" select="id"/>
 		<name><xsl:value-of select="concat(first, ' ', translate(last, 'abcdefghijklmnopqrstuvwxyz', 'ABCDEFGHIJKLMNOPQRSTUVWXYZ'))"/></name>
 		<xsl:for-each select="L"><xsl:if test="kind != 'free'"><I><order><xsl:value-of select="$id"/></order><n><xsl:value-of select="position()"/></n>
 		<sku><xsl:value-of select="sku"/></sku><amount><xsl:value-of select="count * price"/></amount></I></xsl:if></xsl:for-each>
-		<total><xsl:value-of select="sum(L/price)"/></total><lines><xsl:value-of select="count(L)"/></lines></xsl:for-each></T>`)
+		<total><xsl:value-of select="sum(L/price)"/></total><lines><xsl:value-of select="count(L)"/></lines></T></xsl:template></xsl:transform>`)
 	hand, err := mapping.Load(d.files, "hand.xsl", mapping.Options{})
 	testserver.Must(b, err)
 	for _, lines := range []int{5, 100_000} {

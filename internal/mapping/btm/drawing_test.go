@@ -42,9 +42,9 @@ func schemaOf(short, space string) string {
 
 // drawing is a map from a root S to a root T.
 type drawing struct {
-	options, extra   string
-	links, functoids []string
-	files            fstest.MapFS
+	options, extra, sourceRoot string
+	links, functoids           []string
+	files                      fstest.MapFS
 }
 
 // What a link can begin at is a path under S, a box, a constant or a name.
@@ -127,7 +127,7 @@ func (d *drawing) constant(path, value string) {
 func (d *drawing) file(path, content string) { d.files[path] = &fstest.MapFile{Data: []byte(content)} }
 
 func (d *drawing) save() fstest.MapFS {
-	d.file("M.btm", `<mapsource Version="2" `+d.options+`><SrcTree><Reference Location=".\s.xsd"/></SrcTree><TrgTree><Reference Location=".\T.xsd"/></TrgTree>`+
+	d.file("M.btm", `<mapsource Version="2" `+d.options+`><SrcTree `+d.sourceRoot+`><Reference Location=".\s.xsd"/></SrcTree><TrgTree><Reference Location=".\T.xsd"/></TrgTree>`+
 		d.extra+"<Pages><Page><Links>"+strings.Join(d.links, "")+"</Links><Functoids>"+strings.Join(d.functoids, "")+"</Functoids></Page></Pages></mapsource>")
 	return d.files
 }

@@ -111,6 +111,7 @@ func TestALinkFindsItsNodeUnderAnOldRootAndByItsNamespace(t *testing.T) {
 		<element name="a" type="string"/><element name="a" type="string" form="qualified"/></sequence></complexType></element></schema>`)
 	d.link("Body/S/a' and namespace-uri()='urn:s", "x")
 	d.links[0] = strings.Replace(d.links[0], "S&#39;", "Envelope&#39;", 1)
+	d.sourceRoot = `RootNode_Name="S"`
 	contains(t, run(d.load(t), parse(t, `<s:S xmlns:s="urn:s"><a>1</a><s:a>2</s:a></s:S>`)), "<x>2</x>")
 }
 

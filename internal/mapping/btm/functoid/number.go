@@ -55,6 +55,27 @@ func parse(text string) (float64, bool) {
 	return x, err == nil
 }
 
+// format is numfmt.Double, without its cost for the short decimals that amounts are.
+func format(c *xpath.Context, x float64) string {
+	const scale, limit = 10_000, 1e15
+	units := math.Abs(math.Round(x * scale))
+	if units >= limit || units/scale != math.Abs(x) {
+		return numfmt.Double(x)
+	}
+	text := c.Scratch()
+	if x < 0 {
+		text = append(text, '-')
+	}
+	text = strconv.AppendInt(text, int64(units)/scale, 10)
+	if rest := int64(units) % scale; rest != 0 {
+		for text = append(text, '.'); rest != 0; rest %= scale {
+			rest *= 10
+			text = append(text, byte('0'+rest/scale))
+		}
+	}
+	return c.Keep(text)
+}
+
 // number gives an argument's value, and whether it is numeric.
 type number func(*xpath.Context, xpath.Node) (float64, bool)
 
@@ -113,7 +134,7 @@ func combining(most int, operation func(x, y float64) (float64, bool)) xpath.Fun
 			if !ok {
 				return ""
 			}
-			return numfmt.Double(x)
+			return format(c, x)
 		})
 	})
 }
@@ -175,7 +196,7 @@ func firstText(n xpath.Node) string {
 
 // totalling skips what is not numeric, though an average counts it.
 func totalling(operation func(x, y float64) float64, averages bool) xpath.Function {
-	return ofNodes(func(_ *xpath.Context, nodes []xpath.Node) string {
+	return ofNodes(func(c *xpath.Context, nodes []xpath.Node) string {
 		total, found := 0.0, false
 		for _, n := range nodes {
 			if x, ok := parse(firstText(n)); ok && found {
@@ -189,6 +210,6 @@ func totalling(operation func(x, y float64) float64, averages bool) xpath.Functi
 		} else if averages {
 			total /= float64(len(nodes))
 		}
-		return numfmt.Double(total)
+		return format(c, total)
 	})
 }
