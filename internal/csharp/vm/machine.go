@@ -126,7 +126,7 @@ func (m *Machine) Call(size int, args []func(*Machine) Value, body func(*Machine
 	}
 	if len(m.free) < size {
 		// Frames never move, since out and ref arguments point into them.
-		room := size + 8*len(m.frames)
+		room := max(size+8*len(m.frames), 8)
 		m.Allocate(room * ValueSize)
 		m.free = make([]Value, room)
 	}

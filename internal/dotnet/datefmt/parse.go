@@ -32,7 +32,9 @@ func (p *Pattern) ParseOn(text string, today func() time.Time) (Time, bool) {
 	if !s.follow(p) {
 		return Time{}, false
 	}
-	s.fillDate(today)
+	if s.fillDate(today); p.hasZ {
+		s.zone = time.UTC
+	}
 	return s.result()
 }
 

@@ -62,6 +62,7 @@ type part struct {
 type Pattern struct {
 	source string
 	parts  []part
+	hasZ   bool // an unquoted Z, which ParseExact takes to mean UTC
 }
 
 // Compile reads a custom pattern. A lone letter is that one component, not a standard format.
@@ -136,6 +137,7 @@ func (p *Pattern) add(rest string, names *Names) (int, error) {
 		p.addText(names.TimeSeparator)
 	case '%':
 	default:
+		p.hasZ = p.hasZ || c == 'Z'
 		p.addText(rest[:1])
 	}
 	return 1, nil
