@@ -43,7 +43,7 @@ type Engine struct {
 	busy              atomic.Int64
 	sending           atomic.Int64 // ports in an attempt
 	delivered         atomic.Int64
-	failing           atomic.Int64 // workers whose last turn failed
+	failing           atomic.Int64 // workers that need a person
 }
 
 // New prepares a run on a store that the caller has acquired. The run ends when ctx does.
@@ -102,7 +102,7 @@ func (e *Engine) Run() error {
 	return nil
 }
 
-// Failing is the number of parts whose last try failed.
+// Failing is the number of parts that cannot do their work.
 func (e *Engine) Failing() int { return int(e.failing.Load()) }
 
 // Delivered is the number of messages that send ports have delivered in this run.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 
+	"trestle/internal/fault"
 	"trestle/internal/message"
 	"trestle/internal/step"
 	"trestle/internal/store"
@@ -29,6 +30,7 @@ type flow struct {
 
 	damaged map[store.InstanceKey]error // instances with a cell that cannot be read
 	running map[workflow.Ticket]bool
+	outage  error // that the last job met
 	slots   chan struct{}
 	jobs    sync.WaitGroup
 	mu      sync.Mutex
@@ -129,6 +131,9 @@ func (f *flow) turn(ctx context.Context) (next pause, err error) {
 		}
 	}
 	if len(results)+len(r.due)+len(r.portions) == 0 {
+		if f.outage != nil {
+			next.note, next.bad = f.outage.Error(), true
+		}
 		return next, nil
 	}
 	limit := f.guard.limit()
@@ -148,6 +153,9 @@ func (f *flow) turn(ctx context.Context) (next pause, err error) {
 func (f *flow) retire(results []jobResult) {
 	for _, result := range results {
 		delete(f.running, result.Ticket)
+		if f.outage = nil; fault.Of(result.err).Waits() {
+			f.outage = result.err
+		}
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()

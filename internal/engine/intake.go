@@ -88,8 +88,8 @@ func (r *receiver) admitSome(ctx context.Context, arrivals []taken) (int, error)
 	if err := r.intakeGuard.begin(ctx); err != nil {
 		return 0, err
 	}
-	if r.intakeGuard.careful() {
-		return 0, errCondemned
+	if r.intakeGuard.careful() || r.isStalled() {
+		return 0, errors.New("they are left to the processor")
 	}
 	batch := message.NewBatch(e.store.NewID(), r.key)
 	last, ends, err := r.readArrivals(ctx, batch, arrivals)

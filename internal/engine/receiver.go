@@ -97,6 +97,17 @@ func (r *receiver) finished(original int64) {
 	}
 }
 
+func (r *receiver) isStalled() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	select {
+	case <-r.stalled:
+		return true
+	default:
+		return false
+	}
+}
+
 func (r *receiver) setStalled(stalled bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -43,7 +43,8 @@ type worker struct {
 
 	poked    chan struct{}
 	done     chan struct{}
-	failures int
+	failures int  // turns in a row
+	failing  bool // it counts among the engine's
 	reported store.Health
 }
 
@@ -144,19 +145,16 @@ func (w *worker) sleep(stopping context.Context, timer <-chan time.Time, more bo
 
 // assess reports how a turn went, and replaces the pause after a failed one.
 func (w *worker) assess(next pause, err error) pause {
-	if errors.Is(err, store.ErrConflict) && w.failures == 0 {
-		w.failures++
-		w.engine.failing.Add(1)
-		return again
-	}
-	if err != nil {
-		if w.failures++; w.failures == 1 {
-			w.engine.failing.Add(1)
-		}
-		next = pause{wait: fault.Of(err).BackOff(w.failures), note: err.Error(), bad: true}
-	} else if w.failures > 0 {
+	if err == nil {
 		w.failures = 0
-		w.engine.failing.Add(-1)
+	} else if w.failures++; w.failures == 1 && errors.Is(err, store.ErrConflict) {
+		return again
+	} else {
+		next = pause{wait: fault.Of(err).BackOff(w.failures), note: err.Error(), bad: true}
+	}
+	if next.bad != w.failing {
+		w.failing = next.bad
+		w.engine.failing.Add(map[bool]int64{true: 1, false: -1}[next.bad])
 	}
 	w.report(next.note, next.bad)
 	return next

@@ -30,10 +30,13 @@ func (s *Site) RunOnce(ctx context.Context) (Unfinished, error) {
 		left.Failing = e.Failing()
 		return err
 	})
+	if err == nil && ctx.Err() != nil {
+		err = errors.New("stopped before everything was drained; the next run goes on from here")
+	}
 	if err != nil {
 		return left, err
 	}
-	backlogs, err := s.store.Backlogs(context.WithoutCancel(ctx))
+	backlogs, err := s.store.Backlogs(ctx)
 	for _, backlog := range backlogs {
 		left.Retrying, left.Suspended = left.Retrying+backlog.Retrying, left.Suspended+backlog.Suspended
 	}

@@ -65,6 +65,7 @@ create table batches (
     summary blob not null,
     data blob not null
 );
+create index batches_mergeable on batches (id) where mergeable;
 
 -- Finished small batches with their events. A batch's id lies between first and last.
 create table segments (
