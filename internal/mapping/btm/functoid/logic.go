@@ -18,8 +18,8 @@ var logic = map[string]xpath.Function{
 	"LogicalLt":  comparing(func(x, y float64) bool { return x < y }),
 	"LogicalLte": comparing(func(x, y float64) bool { return x <= y }),
 
-	"LogicalIsString":  testing(func(text string) bool { return text != "" }),
-	"LogicalIsNumeric": testing(func(text string) bool { _, ok := parse(text); return ok }),
+	"LogicalIsString":  predicate(func(text string) bool { return text != "" }),
+	"LogicalIsNumeric": predicate(func(text string) bool { _, ok := parse(text); return ok }),
 	"LogicalExistence": folded(1, 1, func(args []*code) *code { return xpath.OfBool(args[0].Bool) }),
 
 	"LogicalOr":  seeking(-1, true, true),
@@ -27,7 +27,7 @@ var logic = map[string]xpath.Function{
 	"LogicalNot": seeking(1, true, false),
 }
 
-func testing(holds func(string) bool) xpath.Function {
+func predicate(holds func(string) bool) xpath.Function {
 	return folded(1, 1, func(args []*code) *code {
 		text := args[0].String
 		return xpath.OfBool(func(c *xpath.Context, n xpath.Node) bool { return holds(text(c, n)) })
