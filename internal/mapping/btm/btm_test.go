@@ -47,6 +47,9 @@ func TestAFailureNamesTheMapTheFunctoidAndTheValue(t *testing.T) {
 	d := draw("a", "x")
 	m := d.link(d.f(122, "a", text("1")), "x").load(t)
 	contains(t, run(m, parse(t, "<S><a>9999-12-31</a></S>")), `M.btm: functoid 1 (Add Days): "9999-12-31"`)
+	d = draw("a", "x")
+	d.link(d.script("CSharp", "public int F(string s) { return int.Parse(s); }", "a"), "x")
+	contains(t, run(d.load(t), parse(t, "<S><a>many</a></S>")), "M.btm: functoid 1 (Scripting)", "many")
 	contains(t, run(m, parse(t, "<Other/>")), "M.btm takes S, but the message is Other")
 }
 

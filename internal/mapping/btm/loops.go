@@ -107,8 +107,8 @@ func (n *node) lastRepeating() *node {
 
 // isAnchor reports whether the loops for a node's links go round the node itself, and not round its parent.
 func (c *compiler) isAnchor(n *node) bool {
-	// Looping stands in for the repeating groups inside its target.
-	repeats := n.repeats && (n.repeatsItself || !slices.ContainsFunc(n.parent.links, func(in input) bool { return in.is(looping) }))
+	// The fields of a record that has a Looping functoid get no loops for repeating.
+	repeats := n.repeats && !slices.ContainsFunc(n.parent.links, func(in input) bool { return in.is(looping) })
 	return n.record || repeats || !n.attribute && c.isOn("TreatElementsAsRecords") || slices.ContainsFunc(n.links, func(in input) bool {
 		return in.is(logical) || in.is(flattening) || in.box != nil && in.box.traits&scoped != 0
 	})
@@ -130,7 +130,7 @@ func (c *compiler) implicitLoop(n *node, s *scope) *node {
 		}
 	}
 	for _, in := range s.live(n.links) {
-		add(in, true, in.is(logical))
+		add(in, !in.is(logical), in.is(logical))
 	}
 	for _, child := range n.children() {
 		for _, in := range s.live(child.links) {

@@ -19,7 +19,7 @@ type node struct {
 	xsd.Preset
 
 	attribute, record, nillable bool
-	repeats, repeatsItself      bool // the first may be through a group
+	repeats                     bool
 	optional                    bool // itself
 	skippable                   bool // itself, or through a group
 
@@ -103,7 +103,7 @@ func appendGroup(nodes []*node, groups []group) []*node {
 		}
 		for _, n := range members {
 			twins[n.name.Key]++
-			n.groups, n.twin, n.repeatsItself = groups, twins[n.name.Key], p.Max > 1
+			n.groups, n.twin = groups, twins[n.name.Key]
 			n.repeats, n.optional, n.skippable = repeats || p.Max > 1, p.Min == 0, skippable || p.Min == 0
 		}
 		nodes = append(nodes, members...)

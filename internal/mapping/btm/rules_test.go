@@ -75,6 +75,19 @@ func TestTheRulesOfBizTalksCompiler(t *testing.T) {
 			d.link("<Sequence>/a", "<Sequence>/x", "<Sequence>/b", "<Sequence>/y").options = `PreserveSequenceOrder="Yes"`
 		}, "<a>1</a><b>2</b><a>3</a><b>4</b>", "<x>1</x><y>2</y><x>3</x><y>4</y>"},
 		"namesakes are told apart": {"a b a", "x y x", func(d *drawing) { d.link("a#2", "x#1", "b", "y", "a#1", "x#2") }, "<a>1</a><b/><a>2</a>", "<x>2</x><y/><x>1</x>"},
+		"C# shares one class, and runs again for each link": {"a", "x y z", func(d *drawing) {
+			next := d.script("CSharp", "// public int Sample(int a)\nSystem.Text.StringBuilder b = new StringBuilder();\nint Next(string s) { return ++count; }", "a")
+			d.link(next, "x", next, "y", d.script("CSharp", "private int Next(string other)", "a"), "z")
+			d.script("CSharp", "int count = 10;")
+		}, "", "<x>11</x><y>12</y><z>13</z>"},
+		"the language that comes first wins, and a class comes from its source": {"a", "x", func(d *drawing) {
+			d.file("Help.cs", `namespace Acme { public class Help { public string Pad(string s) { return s + "!"; } } }`)
+			d.link(d.functoid(`Functoid-FID="260"`, `<ScripterCode><Script Language="VbNet">old</Script><Script Language="CSharp"/>
+				<Script Language="ExternalAssembly" Class="Acme.Help" Function="Pad"/></ScripterCode>`, "a"), "x")
+		}, "<a>1</a>", "<x>1!</x>"},
+		"a condition on an optional record is no loop": {"A?(a)", "R(x)", func(d *drawing) {
+			d.link(d.f(705, d.f(701, "A")), "R").constant("R/x", "none")
+		}, "", "<R><x>none</x></R>"},
 		"XSLT replaces its target": {orders, "x(never=1) R(y)", func(d *drawing) {
 			d.link(d.script("Xslt", `<xsl:variable name="v" select="id"/><p><xsl:value-of select="userCSharp:MathAdd($v, 1)"/></p>`), "x")
 			d.link(d.script("XsltCallTemplate", `<xsl:template name="t"><xsl:param name="p"/><q a="{$p}{count(key('k', 'x'))}"/></xsl:template>`, "O/n"), "R/y")

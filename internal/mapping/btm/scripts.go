@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"trestle/internal/xml/tree"
 	"trestle/internal/xml/xslt"
@@ -63,18 +64,25 @@ func (c *compiler) readScript(f *box) {
 var (
 	commentOrQuote = regexp.MustCompile(`(?s)//[^\n]*|/\*.*?\*/|@"(?:[^"]|"")*"|"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'`)
 	methodHeader   = regexp.MustCompile(`([\pL_][\pL\pN_.]*|[\]>?])\s+([\pL_][\pL\pN_]*)\s*\(([^()]*)\)`)
+	access         = regexp.MustCompile(`\b(public|private|protected|internal)\b ?`)
 	parameterName  = regexp.MustCompile(`\s+[\pL\pN_@]+\s*(,|$)`)
 )
 
 // firstMethod returns the name and the signature of the first method that C# declares, if it declares any.
-func firstMethod(code string) (name, signature string) {
-	for _, header := range methodHeader.FindAllStringSubmatch(commentOrQuote.ReplaceAllString(code, " "), -1) {
-		if header[1] != "new" {
-			types := parameterName.ReplaceAllString(header[3], ",")
-			return header[2], header[2] + "(" + strings.Join(strings.Fields(types), "")
+// It also returns the code with that method made public, since BizTalk's older engine calls private ones too.
+func firstMethod(code string) (name, signature, opened string) {
+	bare := commentOrQuote.ReplaceAllStringFunc(code, func(s string) string { return strings.Repeat(" ", len(s)) })
+	for _, at := range methodHeader.FindAllStringSubmatchIndex(bare, -1) {
+		if bare[at[2]:at[3]] == "new" {
+			continue
 		}
+		name = bare[at[4]:at[5]]
+		signature = name + "(" + strings.Join(strings.Fields(parameterName.ReplaceAllString(bare[at[6]:at[7]], ",")), "")
+		start := strings.LastIndexAny(bare[:at[0]], ";}") + 1
+		start = len(bare) - len(strings.TrimLeftFunc(bare[start:], unicode.IsSpace))
+		return name, signature, code[:start] + "public " + access.ReplaceAllString(code[start:at[4]], "") + code[at[4]:]
 	}
-	return "", ""
+	return "", "", code
 }
 
 // method returns the extension function that a Scripting functoid calls.
@@ -82,7 +90,7 @@ func (c *compiler) method(f *box) string {
 	if f.script.language == external {
 		return c.names.prefix(c.classOf(f)) + ":" + f.script.get("Function")
 	}
-	name, _ := firstMethod(f.script.code)
+	name, _, _ := firstMethod(f.script.code)
 	if name == "" {
 		c.problemf("%s is linked, but its script has no method", f)
 		return "string"
@@ -123,10 +131,10 @@ func (c *compiler) writeScripts(sheet *markup) {
 				seen[key] = seen[key] || declaration.is("template")
 			}
 		case f.script.language == csharp:
-			_, signature := firstMethod(f.script.code)
+			_, signature, code := firstMethod(f.script.code)
 			if key := cmp.Or(signature, f.script.code); !seen[key] {
 				seen[key] = true
-				block := sheet.add(&markup{name: tree.NewName(xslt.MicrosoftNamespace, "script", "msxsl"), text: f.script.code})
+				block := sheet.add(&markup{name: tree.NewName(xslt.MicrosoftNamespace, "script", "msxsl"), text: code})
 				block.set("language", "C#")
 				block.set("implements-prefix", "userCSharp")
 				block.at(c.place(f))
