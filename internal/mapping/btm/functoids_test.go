@@ -55,7 +55,7 @@ func TestCumulativeFunctoidsSkipWhatIsNotNumeric(t *testing.T) {
 	for fid, want := range map[int]string{324: "9", 325: "2.25", 326: "2", 327: "7", 328: "7x2"} {
 		d := draw("L*(v?)", "direct chained")
 		d.link(d.f(fid, "L/v"), "direct", d.f(fid, d.f(103, "L/v")), "chained")
-		d.expect(t, "<L><v>7</v></L><L><v>x</v></L><L/><L><v>2</v></L>", "<direct>"+want+"</direct><chained>"+want+"</chained>")
+		d.expect(t, "<L><v>7</v><v>100</v></L><L><v>x</v></L><L/><L><v>2</v></L>", "<direct>"+want+"</direct><chained>"+want+"</chained>")
 		d.expect(t, "", "<direct/><chained/>")
 	}
 }

@@ -239,11 +239,10 @@ func (e *evaluation) total(f *box, within *node, at cursor) expr {
 	}
 	each := cmp.Or(choosePath(ends, cmp.Or(within, e.source.root)), e.source.root)
 	if in.node != nil && !in.nameOnly && !in.deep && f.function != average { // an average counts the absent too
-		first := "[1]"
 		if in.node == each {
-			first = ""
+			return call(function, expr{source: path(in.node)})
 		}
-		return call(function, expr{source: path(in.node) + first})
+		return call(function, expr{source: path(in.node)}, literal("single"))
 	}
 	items, name := e.newVariable(at.out)
 	inner := enter(items.xsl("for-each", "select", path(each)), each, at.scope)

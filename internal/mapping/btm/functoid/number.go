@@ -2,6 +2,7 @@ package functoid
 
 import (
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -51,8 +52,31 @@ var numbers = map[string]xpath.Function{
 }
 
 func parse(text string) (float64, bool) {
+	if x, ok := parsePlain(text); ok {
+		return x, true
+	}
 	x, err := numfmt.ParseDouble(text, numfmt.DoubleStyle, nil)
 	return x, err == nil
+}
+
+// parsePlain reads the usual number: digits with a point at most, few enough for the quotient to be correctly rounded.
+func parsePlain(text string) (float64, bool) {
+	const exactDigits = 15
+	if text == "" || text == "." || len(text) > exactDigits {
+		return 0, false
+	}
+	var units, scale int64
+	for i := range len(text) {
+		switch digit := text[i] - '0'; {
+		case digit <= 9:
+			units, scale = units*10+int64(digit), scale*10
+		case text[i] == '.' && scale == 0:
+			scale = 1
+		default:
+			return 0, false
+		}
+	}
+	return float64(units) / float64(max(scale, 1)), true
 }
 
 // format is numfmt.Double, without its cost for the short decimals that amounts are.
@@ -153,6 +177,7 @@ func round(x, digits float64) (float64, bool) {
 }
 
 // totals are the cumulative functoids. Each takes nodes, and uses the first text of each.
+// A second argument says that they are of a field that does not repeat, so that only the first in each parent counts.
 var totals = map[string]xpath.Function{
 	"CumulativeSum": totalling(add, false),
 	"CumulativeAvg": totalling(add, true),
@@ -170,12 +195,16 @@ var totals = map[string]xpath.Function{
 func add(x, y float64) float64 { return x + y }
 
 func ofNodes(f func(*xpath.Context, []xpath.Node) string) xpath.Function {
-	return xpath.Function{Min: 1, Max: 1, Build: func(args []*code) *code {
+	return xpath.Function{Min: 1, Max: 2, Build: func(args []*code) *code {
 		push := args[0].NeedNodes("a cumulative functoid").Nodes
 		return xpath.OfString(func(c *xpath.Context, n xpath.Node) string {
 			base := len(c.Stack)
 			push(c, n)
-			result := f(c, c.Stack[base:])
+			nodes := c.Stack[base:]
+			if len(args) > 1 {
+				nodes = slices.CompactFunc(nodes, func(a, b xpath.Node) bool { return a.Doc.Parent(a.At) == b.Doc.Parent(b.At) })
+			}
+			result := f(c, nodes)
 			c.Stack = c.Stack[:base]
 			return result
 		})

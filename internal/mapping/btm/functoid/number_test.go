@@ -20,3 +20,13 @@ func TestTheShortWayToWriteANumberAgreesWithDotNet(t *testing.T) {
 		}
 	})
 }
+
+func TestTheShortWayToReadANumberAgreesWithDotNet(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		text := rapid.StringMatching(`[0-9]{0,9}\.?[0-9]{0,9}[.,e ]?`).Draw(t, "text")
+		want, err := numfmt.ParseDouble(text, numfmt.DoubleStyle, nil)
+		if got, ok := parse(text); got != want || ok != (err == nil) {
+			t.Fatalf("%q gave %v, %v", text, got, ok)
+		}
+	})
+}
