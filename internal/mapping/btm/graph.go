@@ -110,10 +110,11 @@ func (c *compiler) readGraph() {
 	if c.source == nil || c.target == nil {
 		return
 	}
-	byID := map[string]element{}
+	byID, drawn := map[string]element{}, map[[3]string]bool{}
 	for _, link := range c.links() {
 		byID[link.get("LinkID")] = link
-		if isPath(link.get("LinkTo")) {
+		if ends := [3]string{link.get("LinkFrom"), link.get("LinkTo"), link.get("Compiler-Copy-Directive")}; isPath(ends[1]) && !drawn[ends] {
+			drawn[ends] = true
 			c.attach(link, boxes)
 		}
 	}
@@ -138,7 +139,7 @@ func (c *compiler) attach(link element, boxes map[string]*box) {
 	to, err := c.target.find(link.get("LinkTo"))
 	if err != nil {
 		c.problemf("link %s: %w", link.get("LinkID"), err)
-	} else if from != (input{}) && !slices.Contains(to.links, from) {
+	} else if from != (input{}) {
 		to.links = append(to.links, from)
 		to.markUsed()
 	}
