@@ -116,3 +116,14 @@ func TestTheReferencePagesAreCurrent(t *testing.T) {
 		}
 	}
 }
+
+func TestChangingAMaskDoesNotRepeatFilesThatWereLeftInPlace(t *testing.T) {
+	t.Parallel()
+	s := fromTemplate(t, "starter")
+	s.edit("trestle.yaml", `mask: "*.csv"`, "after: leave\n        mask: \"*.csv\"")
+	s.write("in/orders.csv", s.read("samples/orders.csv"))
+	s.run(0, "run", "--once")
+	s.edit("trestle.yaml", `"*.csv"`, `["*.csv", "*.txt"]`)
+	s.run(0, "run", "--once")
+	equal(t, strings.Count(s.read("out/orders.jsonl"), "\n"), 2)
+}

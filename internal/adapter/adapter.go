@@ -41,7 +41,9 @@ type Window interface {
 
 // Location is a source with the settings that every kind shares.
 type Location struct {
-	Name       string // unique in its port; its receipts are kept under it
+	Name string // unique in its port
+	// Key, where it is set, replaces Name as what the receipts are kept under.
+	Key        string
 	Kind       string
 	Source     Source
 	Window     Window             // nil when always open
@@ -52,4 +54,10 @@ type Location struct {
 type Local interface {
 	// Folder is its absolute path, or "" if it is elsewhere.
 	Folder() string
+}
+
+// Placed is a source whose Address holds settings that may change without making it another source.
+type Placed interface {
+	// Place is the address without them.
+	Place() string
 }

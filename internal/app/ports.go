@@ -92,6 +92,10 @@ func (b *builder) receivePort(entry setting.Entry[ReceivePort], routes *http.Ser
 		} else if slices.ContainsFunc(port.Locations, func(other *adapter.Location) bool { return other.Name == location.Name }) {
 			b.blame(from.Node, fmt.Errorf("the port has another location named %q: give one of them a name", location.Name))
 		}
+		if placed, ok := location.Source.(adapter.Placed); ok && from.Get("name") == nil &&
+			!slices.ContainsFunc(port.Locations, func(other *adapter.Location) bool { return other.Key == placed.Place() }) {
+			location.Key = placed.Place()
+		}
 		b.note(from.Node, location.Name, location.Source)
 		port.Locations = append(port.Locations, location)
 	}

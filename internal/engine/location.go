@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -24,7 +25,7 @@ type location struct {
 
 // newLocation returns the location's worker, or nil for one that only listens.
 func (r *receiver) newLocation(settings *adapter.Location) (*worker, error) {
-	l := &location{Location: settings, receiver: r, key: r.key + "/" + settings.Name}
+	l := &location{Location: settings, receiver: r, key: r.key + "/" + cmp.Or(settings.Key, settings.Name)}
 	l.properties = settings.Properties.
 		With(message.ReceivePortName, r.port.Name).
 		With(message.ReceiveLocationName, settings.Name).

@@ -128,6 +128,9 @@ func (p *poller) Address() string {
 	return address(p.c, path.Join(p.folder, strings.Join(p.settings.Mask, ",")))
 }
 
+// Place implements adapter.Placed: a change of mask must not make files that were left in place look new.
+func (p *poller) Place() string { return address(p.c, p.folder) }
+
 // Folder implements adapter.Local.
 func (p *poller) Folder() string { return localFolder(p.c, p.folder) }
 
