@@ -33,15 +33,12 @@ func (d *destination) Close() error { return nil }
 // Limit bounds what a crash can make the port send again.
 func (d *destination) Limit() int { return 50 * d.Concurrency }
 
+// Address leaves out the path, which for a webhook is its secret.
 func (d *destination) Address() string {
-	if d.connection == nil {
+	if d.connection == nil || d.connection.URL == nil {
 		return "http"
 	}
-	path, _, _ := strings.Cut(d.rest.String(), "?")
-	if path == "" {
-		return d.connection.Address()
-	}
-	return strings.TrimSuffix(d.connection.Address(), "/") + "/" + strings.TrimPrefix(path, "/")
+	return d.connection.URL.Scheme + "://" + d.connection.URL.Host
 }
 
 // Check signs in, if that takes a token, and connects. It sends no request, since any might change something.
@@ -69,36 +66,51 @@ func (d *destination) Deliver(ctx context.Context, attempt *adapter.Attempt) err
 	if wait := time.Until(time.Unix(0, d.notBefore.Load())); wait > 0 {
 		return fault.Unreachable.Wrap(fmt.Errorf("the server asked for a pause until %s", time.Now().Add(wait).Format(time.TimeOnly)))
 	}
-	// An attempt that has run this long ends, so that its outcomes are stored.
-	const longest = 5 * time.Second
-	var next atomic.Int64
-	var stopped atomic.Bool
-	var away atomic.Pointer[error]
-	began := time.Now()
-	work := func() {
-		for i := int(next.Add(1) - 1); i < attempt.Count; i = int(next.Add(1) - 1) {
-			switch cause := away.Load(); {
-			case cause != nil && !attempt.Ordered:
-				attempt.Errors[i] = *cause
-			case stopped.Load() || i > 0 && (ctx.Err() != nil || time.Since(began) > longest):
-				attempt.Errors[i] = adapter.ErrNotTried
-			default:
-				reply, err := d.send(ctx, attempt.Messages[i])
-				if attempt.Replies[i], attempt.Errors[i] = reply, err; err != nil && attempt.Ordered {
-					stopped.Store(true)
-				} else if fault.Of(err).Waits() {
-					away.Store(&err)
-				}
-			}
-		}
-	}
+	r := &run{destination: d, attempt: attempt, began: time.Now()}
 	var workers sync.WaitGroup
 	for i := 1; i < min(d.Concurrency, attempt.Count) && !attempt.Ordered; i++ {
-		workers.Go(work)
+		workers.Go(func() { r.work(ctx) })
 	}
-	work()
+	r.work(ctx)
 	workers.Wait()
 	return nil
+}
+
+// run is the calls of one attempt.
+type run struct {
+	*destination
+	attempt     *adapter.Attempt
+	began       time.Time
+	next, waits atomic.Int64
+	away        atomic.Pointer[error] // stands for the calls that are not made
+}
+
+func (r *run) work(ctx context.Context) {
+	// An attempt that has run this long ends, so that its outcomes are stored.
+	const longest = 5 * time.Second
+	for i := int(r.next.Add(1) - 1); i < r.attempt.Count; i = int(r.next.Add(1) - 1) {
+		if cause := r.away.Load(); cause != nil {
+			r.attempt.Errors[i] = *cause
+			continue
+		} else if i > 0 && (ctx.Err() != nil || time.Since(r.began) > longest) {
+			r.attempt.Errors[i] = adapter.ErrNotTried
+			continue
+		}
+		var err error
+		if r.attempt.Replies[i], err = r.send(ctx, r.attempt.Messages[i]); err == nil {
+			r.waits.Store(0)
+		} else if !r.attempt.Fail(i, err) {
+			return
+		} else if r.serverIsAway(err) {
+			r.away.Store(&err)
+		}
+	}
+}
+
+// serverIsAway does not believe one 503, which some servers give to one message for ever.
+func (r *run) serverIsAway(err error) bool {
+	class := fault.Of(err)
+	return class.Waits() && (class == fault.Refused || r.notBefore.Load() > time.Now().UnixNano() || r.waits.Add(1) >= 3)
 }
 
 func (d *destination) send(ctx context.Context, m *message.Message) (*message.Message, error) {

@@ -54,6 +54,13 @@ func (s *Settings) Build(env *adapter.Env) (adapter.Destination, error) {
 			}
 		}
 	}
+	_, query, _ := strings.Cut(s.URL.String(), "?")
+	parameters, _ := url.ParseQuery(query)
+	for name := range parameters {
+		if namesSecret(name) {
+			env.Connections.Hide(parameters.Get(name))
+		}
+	}
 	return d, d.locate(env)
 }
 

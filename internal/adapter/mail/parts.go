@@ -9,6 +9,7 @@ import (
 	"io"
 	"mime"
 	"mime/quotedprintable"
+	"regexp"
 	"strings"
 	"time"
 	"unicode"
@@ -132,7 +133,21 @@ func (l *location) forwarded(data []byte, whole *adapter.Arrival, number string)
 
 // fileName is a part's name without any folder that its sender put before it.
 func fileName(p *enmime.Part) string {
-	return strings.TrimSpace(strings.ToValidUTF8(p.FileName[strings.LastIndexAny(p.FileName, `/\`)+1:], "\uFFFD"))
+	name := cmp.Or(extendedName(p.Header.Get("Content-Disposition")), p.FileName, extendedName(p.Header.Get("Content-Type")))
+	return strings.TrimSpace(strings.ToValidUTF8(name[strings.LastIndexAny(name, `/\`)+1:], "\uFFFD"))
+}
+
+var extendedStart = regexp.MustCompile(`(?i)(name\*(?:0\*)?="?)([\w-]+)'`)
+
+// extendedName reads a name in the encoding of RFC 2231, of which package mime drops any that does not claim to be UTF-8.
+func extendedName(header string) string {
+	found := extendedStart.FindStringSubmatch(header)
+	if found == nil {
+		return ""
+	}
+	_, parameters, _ := mime.ParseMediaType(extendedStart.ReplaceAllString(header, "${1}utf-8'"))
+	name, _ := charset.Decode([]byte(cmp.Or(parameters["filename"], parameters["name"])), found[2])
+	return string(name)
 }
 
 // textOf returns the plain text, or else the HTML, as UTF-8.
