@@ -150,16 +150,16 @@ receive:
   drop: {from: [{files: in}]}
   back: {from: [{queue: sessions-orders}]}
 send:
-  announce: {filter: BTS.ReceivePortName == "drop", to: {queue: sessions-orders, session: "{{ FILE.ReceivedFileName }}"}}
+  announce: {filter: BTS.ReceivePortName == "drop", to: {queue: sessions-orders, session: "{{ body.name }}"}}
   out: {filter: BTS.ReceivePortName == "back", to: {file: "out/{{ SBMessaging.SessionId }}"}}
 `)
 	s.run(0, "check")
 	s.env = append(s.env, "BUS=Endpoint=sb://127.0.0.1:"+testserver.ServiceBus(t, certificate)+"/;SharedAccessKeyName=test;SharedAccessKey="+testserver.BusKey)
 	s.run(0, "check", "--connect")
-	s.write("in/a.txt", "one")
-	s.write("in/b.txt", "two")
+	s.write("in/a.txt", `{"name":"a"}`)
+	s.write("in/b.txt", `{"name":"b"}`)
 	running := s.serve()
-	s.await("both to come back", func() bool { return s.read("out/a.txt")+s.read("out/b.txt") == "onetwo" })
+	s.await("both to come back", func() bool { return s.read("out/a")+s.read("out/b") == `{"name":"a"}{"name":"b"}` })
 	contains(t, running.post(410, "/queues/sessions-orders/messages", "x"), "outside")
 	_, said := s.run(1, "queue", "peek", "sessions-orders")
 	contains(t, said, "outside")

@@ -22,6 +22,8 @@ type Env struct {
 	Connections *conn.Set
 	Queues      *queue.Set
 	Log         *slog.Logger
+	// WithoutSecrets says that the application is only looked at, and that a template whose variable is not set is empty.
+	WithoutSecrets bool
 	// Token returns the port's generated token, and makes it on first use. Build must not call it.
 	Token func() (string, error)
 	// Location builds a location from an entry as it would stand under `from`, for sources that list others.

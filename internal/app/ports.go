@@ -69,7 +69,7 @@ func enabled[T interface{ enabled() bool }](b *builder, kind string, entries set
 }
 
 func (b *builder) adapterEnv(port string) *adapter.Env {
-	env := &adapter.Env{Dir: b.app.Dir, Port: port, Connections: b.app.connections, Queues: b.app.Plan.Queues, Log: b.Log.With("port", port)}
+	env := &adapter.Env{Dir: b.app.Dir, Port: port, Connections: b.app.connections, Queues: b.app.Plan.Queues, Log: b.Log.With("port", port), WithoutSecrets: b.WithoutSecrets}
 	env.Token = func() (string, error) { return Token(b.app.Dir, port) }
 	env.Location = func(entry *setting.Node) (*adapter.Location, error) { return b.location(entry, env) }
 	b.envs = append(b.envs, env)

@@ -25,6 +25,7 @@ type destination struct {
 	connection *conn.Connection // nil under `check` when the URL's variable is not set
 	rest       expr.Template    // the path and query
 	version    soap.Version     // "" for REST
+	ownLogins  bool             // messages supply the Authorization header, so one refusal says nothing about the others
 	notBefore  atomic.Int64     // what the last Retry-After asked for, in Unix nanoseconds
 }
 
@@ -149,6 +150,9 @@ func (d *destination) send(ctx context.Context, m *message.Message) (*message.Me
 func (d *destination) judge(response *Response) error {
 	if response.Status/100 != 2 && !slices.Contains(d.Accept, response.Status) {
 		d.pauseFor(response)
+		if response.Status == http.StatusUnauthorized && d.ownLogins {
+			return fault.Passing.Wrap(response.Err())
+		}
 		return response.Err()
 	}
 	if response.Cut != nil && (d.Reply || d.version != "") {

@@ -51,6 +51,8 @@ func (s *Settings) Build(env *adapter.Env) (adapter.Destination, error) {
 		for _, entry := range values {
 			if text, constant := entry.Value.Constant(); constant && namesSecret(entry.Name) {
 				env.Connections.Hide(text)
+			} else if strings.EqualFold(entry.Name, "Authorization") {
+				d.ownLogins = true
 			}
 		}
 	}
@@ -112,14 +114,12 @@ func (d *destination) locate(env *adapter.Env) (err error) {
 		if rest == "/" {
 			rest = ""
 		}
-	case strings.HasPrefix(rest, "${"): // under check, a variable that is not set
+	case rest == "" && env.WithoutSecrets:
 		return nil
 	default:
 		end := strings.IndexAny(after+"/", "/?")
 		if strings.Contains(after[:end], "{{") {
 			return setting.Wrong("http", errors.New("a message cannot choose the server; put values only in the path and query"))
-		} else if strings.Contains(after[:end], "${") {
-			return nil
 		}
 		server, unreadable := url.Parse(scheme + "://" + after[:end])
 		if unreadable != nil {

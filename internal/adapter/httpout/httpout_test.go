@@ -195,6 +195,8 @@ func TestCredentials(t *testing.T) {
 	send(port, "Bearer issued1")
 	wantFailure(t, port.Send(adaptertest.Message("401"))[0], fault.Unreachable, "not valid: Bearer ***")
 	send(port, "Bearer issued2")
+	port = adaptertest.NewPort(t, p.setup("", "http: /, headers: {Authorization: 'Bearer {{ Token }}'}"))
+	wantFailure(t, port.Send(adaptertest.Message("401", "Token", "its-own"))[0], fault.Passing, "Bearer ***")
 	port = adaptertest.NewPort(t, p.setup(strings.Replace(oauth, "secret", "wrong", 1), "http: /"))
 	wantFailure(t, port.Send(adaptertest.Message("a"))[0], fault.Refused, "getting a token: 401")
 }
@@ -268,4 +270,15 @@ func TestSOAPRequestsRepliesAndFaults(t *testing.T) {
 	testserver.Must(t, err)
 	adaptertest.Equal(t, "1.2", []string{sent.Header.Get("Content-Type"), envelope.Addressed("Action"), port.Replies[0].Type},
 		`application/soap+xml; charset=utf-8; action="urn:other"`, "urn:other", string(soap.V12)+"#Fault")
+}
+
+func BenchmarkPost(b *testing.B) {
+	p := &partner{Server: httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))}
+	defer p.Close()
+	port := adaptertest.NewPort(b, p.setup("", "http: 'orders/{{ Order }}', concurrency: 4"))
+	messages := slices.Repeat([]*message.Message{adaptertest.Message(strings.Repeat("x", 400), "Order", "7")}, 200)
+	for b.Loop() {
+		port.MustSend(messages...)
+	}
+	b.ReportMetric(float64(b.N*len(messages))/b.Elapsed().Seconds(), "calls/s")
 }

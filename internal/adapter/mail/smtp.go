@@ -40,7 +40,7 @@ func (d *Destination) Build(env *adapter.Env) (adapter.Destination, error) {
 		return nil, errors.New("give either text or html")
 	}
 	for key, template := range map[string]expr.Template{"mail": d.To, "from": d.From, "cc": d.CC, "bcc": d.BCC, "reply_to": d.ReplyTo} {
-		if text, constant := template.Constant(); constant && !strings.Contains(text, "${") {
+		if text, constant := template.Constant(); constant {
 			if _, err := parseAddresses(text); err != nil {
 				return nil, setting.Wrong(key, err)
 			}

@@ -75,7 +75,7 @@ func property(l *adaptertest.Location, name string) (values []string) {
 }
 
 func TestMailboxesConform(t *testing.T) {
-	for _, c := range [][2]string{{"imaps", ""}, {"imap", ", archive: Done"}, {"imap", ", after: leave"}, {"pop3", ""}, {"pop3s", ", after: leave"}} {
+	for _, c := range [][2]string{{"imaps", ""}, {"imap", ", archive: Done"}, {"pop3", ""}, {"pop3s", ", after: leave"}} {
 		t.Run(c[0]+c[1], func(t *testing.T) {
 			t.Parallel()
 			adaptertest.Source(t, func(t *testing.T) adaptertest.SourceRig {

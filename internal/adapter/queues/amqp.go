@@ -23,6 +23,14 @@ type amqpLink struct {
 func (l amqpLink) close() { _ = l.client.Close() } // the broker takes back whatever is unsettled
 
 func openAMQP(ctx context.Context, c *conn.Connection) (l amqpLink, err error) {
+	err = c.SignIn(func() (err error) {
+		l, err = signInAMQP(ctx, c)
+		return err
+	})
+	return l, err
+}
+
+func signInAMQP(ctx context.Context, c *conn.Connection) (l amqpLink, err error) {
 	socket, err := dial(ctx, c)
 	if err != nil {
 		return l, err
@@ -152,7 +160,7 @@ func openAMQPInlet(ctx context.Context, s *outsideSource) (inlet, error) {
 	return &amqpInlet{amqpLink: link, receiver: receiver, wait: s.Wait}, nil
 }
 
-func (in *amqpInlet) receive(ctx context.Context) (messages []*incoming, _ bool, err error) {
+func (in *amqpInlet) receive(ctx context.Context) (messages []*incoming, err error) {
 	if in.asked < inFlight {
 		err, in.asked = in.receiver.IssueCredit(uint32(inFlight-in.asked)), inFlight
 	}
@@ -163,12 +171,12 @@ func (in *amqpInlet) receive(ctx context.Context) (messages []*incoming, _ bool,
 		m, err = in.receiver.Receive(waiting, nil)
 	}
 	if err != nil && !errors.Is(err, waiting.Err()) {
-		return nil, false, fault.Unreachable.Wrap(err)
+		return nil, fault.Unreachable.Wrap(err)
 	}
 	for ; m != nil; m = in.receiver.Prefetched() {
 		messages, in.asked = append(messages, in.incoming(m)), in.asked-1
 	}
-	return messages, false, nil
+	return messages, nil
 }
 
 func (in *amqpInlet) incoming(m *amqp.Message) *incoming {

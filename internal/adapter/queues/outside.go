@@ -20,6 +20,8 @@ import (
 const (
 	// inFlight is the most messages that are sent or received together.
 	inFlight = 100
+	// longestTTL is what fits AMQP's 32 bits of milliseconds. The library would wrap a longer one round.
+	longestTTL = 49 * 24 * time.Hour
 	// largestMessage is what Service Bus takes on its highest tier.
 	largestMessage = 100 << 20
 )
@@ -96,21 +98,19 @@ func (d *outsideDestination) Close() error {
 // stale reports whether a link has been idle for so long that the broker or a firewall may have dropped it unannounced.
 func stale(c *conn.Connection, used time.Time) bool { return time.Since(used) > 6*c.Settings.Timeout }
 
-func (d *outsideDestination) Check(ctx context.Context) error {
+func (d *outsideDestination) Check(ctx context.Context) (err error) {
 	if d.outlet != nil && !stale(d.c, d.used) {
 		return nil
 	}
 	_ = d.Close()
-	return d.c.SignIn(func() (err error) {
-		ctx, cancel := context.WithTimeout(ctx, d.c.Settings.Timeout)
-		defer cancel()
-		if isAMQP(d.c) {
-			d.outlet, err = openAMQPOutlet(ctx, d.c, d.Queue)
-		} else {
-			d.outlet, err = openBusOutlet(ctx, d.c, d.Queue)
-		}
-		return err
-	})
+	ctx, cancel := context.WithTimeout(ctx, d.c.Settings.Timeout)
+	defer cancel()
+	if isAMQP(d.c) {
+		d.outlet, err = openAMQPOutlet(ctx, d.c, d.Queue)
+	} else {
+		d.outlet, err = openBusOutlet(ctx, d.c, d.Queue)
+	}
+	return err
 }
 
 func (d *outsideDestination) Deliver(ctx context.Context, attempt *adapter.Attempt) error {

@@ -31,8 +31,8 @@ type incoming struct {
 
 // inlet is an open link from a broker's queue.
 type inlet interface {
-	// receive returns what has come within the source's wait. More says that there may be more even so.
-	receive(ctx context.Context) (_ []*incoming, more bool, _ error)
+	// receive returns what has come within the source's wait.
+	receive(ctx context.Context) ([]*incoming, error)
 	close()
 }
 
@@ -63,22 +63,20 @@ func (s *outsideSource) Close() error {
 }
 
 // Check opens the link, and asks for no message.
-func (s *outsideSource) Check(ctx context.Context) error {
+func (s *outsideSource) Check(ctx context.Context) (err error) {
 	if s.inlet != nil && !stale(s.c, s.heard) {
 		return nil
 	}
 	_ = s.Close()
 	s.heard = time.Now()
-	return s.c.SignIn(func() (err error) {
-		ctx, cancel := context.WithTimeout(ctx, s.c.Settings.Timeout)
-		defer cancel()
-		if isAMQP(s.c) {
-			s.inlet, err = openAMQPInlet(ctx, s)
-		} else {
-			s.inlet, err = openBusInlet(ctx, s)
-		}
-		return err
-	})
+	ctx, cancel := context.WithTimeout(ctx, s.Wait+s.c.Settings.Timeout)
+	defer cancel()
+	if isAMQP(s.c) {
+		s.inlet, err = openAMQPInlet(ctx, s)
+	} else {
+		s.inlet, err = openBusInlet(ctx, s)
+	}
+	return err
 }
 
 // Poll completes messages as soon as they are stored. After any failure it drops the link, so that the broker offers the rest again.
@@ -87,7 +85,7 @@ func (s *outsideSource) Poll(ctx context.Context, in adapter.Intake) (round adap
 		return round, err
 	}
 	var messages []*incoming
-	if messages, round.More, err = s.inlet.receive(ctx); err == nil && len(messages) > 0 {
+	if messages, err = s.inlet.receive(ctx); err == nil && len(messages) > 0 {
 		s.heard, round.More = time.Now(), true
 		err = s.take(ctx, in, messages)
 	}

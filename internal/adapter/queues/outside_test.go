@@ -2,6 +2,7 @@ package queues
 
 import (
 	"cmp"
+	"context"
 	"crypto/rand"
 	"crypto/tls"
 	"encoding/json"
@@ -9,13 +10,16 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"pgregory.net/rapid"
 
+	"trestle/internal/adapter"
 	"trestle/internal/adapter/adaptertest"
 	"trestle/internal/fault"
 	"trestle/internal/message"
@@ -46,13 +50,13 @@ func TestMain(m *testing.M) {
 type broker struct{ connection, queue, wait string }
 
 func onRabbit(t *testing.T) broker {
-	return broker{"amqp://guest:guest@127.0.0.1:" + rabbitPort(t) + "/queues", fmt.Sprint("q", rabbitQueues.Add(1)), "200ms"}
+	return broker{"amqp://guest:guest@127.0.0.1:" + rabbitPort(t) + "/queues", fmt.Sprint("q", rabbitQueues.Add(1)), "50ms"}
 }
 
 func onStandIn(t *testing.T, kind string) broker {
 	s := busServer(t)
 	return broker{fmt.Sprintf("{url: 'Endpoint=sb://127.0.0.1:%s/;SharedAccessKeyName=test;SharedAccessKey=%s', trust: '%s'}",
-		s.port, testserver.BusKey, s.certificate.File), kind + strings.ToLower(rand.Text()), "200ms"}
+		s.port, testserver.BusKey, s.certificate.File), kind + strings.ToLower(rand.Text()), "50ms"}
 }
 
 // onBus uses a real namespace, with the queues trestle-plain and trestle-sessions, when TRESTLE_TEST_SERVICEBUS holds its connection string.
@@ -62,7 +66,9 @@ func onBus(t *testing.T, kind string) broker {
 		return onStandIn(t, kind)
 	}
 	b := broker{"'" + namespace + "'", "trestle-" + kind, "3s"}
-	b.drain(t, fmt.Sprint(", sessions: ", kind == "sessions"))
+	l := adaptertest.NewLocation(t, b.from(fmt.Sprint(", sessions: ", kind == "sessions")))
+	l.Drain()
+	testserver.Must(t, l.Source.Close())
 	return b
 }
 
@@ -76,11 +82,50 @@ func (b broker) from(more string) adaptertest.Setup {
 	return setup
 }
 
-func (b broker) drain(t *testing.T, more string) *adaptertest.Location {
-	l := adaptertest.NewLocation(t, b.from(more))
-	l.Drain()
+// drain empties the queue up to a last message of its own, and returns the bodies before that.
+func (b broker) drain(t *testing.T) []string {
+	adaptertest.NewPort(t, b.to("")).MustSend(adaptertest.Message("last"))
+	l := adaptertest.NewLocation(t, b.from(""))
+	for count := 1; !slices.Contains(l.Bodies(), "last"); count++ {
+		await(t, l, count)
+	}
 	testserver.Must(t, l.Source.Close())
-	return l
+	return slices.DeleteFunc(l.Bodies(), func(body string) bool { return body == "last" })
+}
+
+// patient is a source that says More until it has completed all that owed lists for its queue, however slow the broker is.
+type patient struct{ Source }
+
+var owed sync.Map // of *atomic.Int64
+
+type patientPoller struct {
+	adapter.Poller
+	owed *atomic.Int64
+}
+
+func (p *patient) Build(env *adapter.Env) (adapter.Source, error) {
+	source, err := p.Source.Build(env)
+	count, _ := owed.Load(p.Queue)
+	return patientPoller{source.(adapter.Poller), count.(*atomic.Int64)}, err
+}
+
+type counting struct {
+	adapter.Intake
+	count int64
+}
+
+func (c *counting) Take(ctx context.Context, arrivals ...*adapter.Arrival) error {
+	c.count += int64(len(arrivals))
+	return c.Intake.Take(ctx, arrivals...)
+}
+
+func (p patientPoller) Poll(ctx context.Context, in adapter.Intake) (adapter.Round, error) {
+	taken := &counting{Intake: in}
+	round, err := p.Poller.Poll(ctx, taken)
+	if err == nil && p.owed.Add(-taken.count) > 0 {
+		round.More = true
+	}
+	return round, err
 }
 
 // await polls until so many messages have arrived.
@@ -107,11 +152,16 @@ func TestBrokersConform(t *testing.T) {
 	eachBroker(t, func(t *testing.T, prepare func(*testing.T) broker) {
 		adaptertest.Source(t, func(t *testing.T) adaptertest.SourceRig {
 			b := prepare(t)
-			port := adaptertest.NewPort(t, b.to(""))
+			port, setup, count := adaptertest.NewPort(t, b.to("")), b.from(""), new(atomic.Int64)
+			setup.Kind = &patient{}
+			owed.Store(b.queue, count)
 			return adaptertest.SourceRig{
-				Setup:   b.from(""),
-				Add:     func(_, text string) { port.MustSend(adaptertest.Message(text)) },
-				Waiting: func() int { return len(b.drain(t, "").Bodies()) },
+				Setup: setup,
+				Add: func(_, text string) {
+					count.Add(1)
+					port.MustSend(adaptertest.Message(text))
+				},
+				Waiting: func() int { return int(count.Load()) },
 			}
 		})
 		adaptertest.Destination(t, func(t *testing.T) adaptertest.DestinationRig {
@@ -120,7 +170,7 @@ func TestBrokersConform(t *testing.T) {
 				Setup: b.to(""), InOrder: true,
 				Message: func(text string) *message.Message { return adaptertest.Message(text) },
 				Bad:     func() *message.Message { return adaptertest.Message(strings.Repeat("x", 2<<20)) },
-				Arrived: func() []string { return b.drain(t, "").Bodies() },
+				Arrived: func() []string { return b.drain(t) },
 			}
 		})
 	})
@@ -135,6 +185,8 @@ func TestAMessageKeepsItsIdAndLabelsAndARepeatIsDropped(t *testing.T) {
 		port.MustSend(m, m, other)
 		l := adaptertest.NewLocation(t, b.from(""))
 		await(t, l, 2)
+		testserver.Must(t, l.Source.Close())
+		adaptertest.Equal(t, "not completed", b.drain(t))
 		adaptertest.Equal(t, "bodies", l.Bodies(), `{"a":1}`, `{"a":2}`)
 		got := []string{l.Arrivals()[0].ContentType}
 		for _, name := range []string{"SBMessaging.MessageId", "SBMessaging.Label", "SBMessaging.CorrelationId", "Queue.Region", "SBMessaging.DeliveryCount"} {
@@ -216,14 +268,18 @@ func TestALinkThatWentDeafIsRebuilt(t *testing.T) {
 	b.connection = strings.Replace(b.connection, rabbitPort(t), proxy.Port, 1)
 	l := adaptertest.NewLocation(t, b.from(""))
 	l.Drain()
+	var swallowed atomic.Bool
 	proxy.Set(func(fromClient bool, data []byte) ([]byte, bool) {
 		if !fromClient && proxy.Accepted.Load() == 1 && strings.Contains(string(data), "unheard") {
+			swallowed.Store(true)
 			return nil, true
 		}
 		return data, true
 	})
 	adaptertest.NewPort(t, direct.to("")).MustSend(adaptertest.Message("unheard"))
-	l.Drain()
+	for !swallowed.Load() {
+		l.Drain()
+	}
 	adaptertest.Equal(t, "while deaf", l.Bodies())
 	l.Source.(*outsideSource).heard = time.Now().Add(-time.Hour)
 	await(t, l, 1)
@@ -274,4 +330,30 @@ func TestAnyTextComesOutOfItsWrapperAndACutOneStaysIn(t *testing.T) {
 			t.Fatalf("%q, %q", unwrapLegacy(wrapped), unwrapLegacy(cut))
 		}
 	})
+}
+
+func BenchmarkThroughRabbitMQ(b *testing.B) {
+	queue := broker{"amqp://guest:guest@127.0.0.1:" + rabbitPort(b) + "/queues", "q0", "1s"}
+	port, l := adaptertest.NewPort(b, queue.to("")), adaptertest.NewLocation(b, queue.from(""))
+	messages := make([]*message.Message, 1000)
+	for b.Loop() {
+		for i := range messages {
+			messages[i] = adaptertest.Message(strings.Repeat("x", 400))
+		}
+		port.MustSend(messages...)
+		for l.Inbox = adaptertest.NewInbox(); len(l.Arrivals()) < len(messages); {
+			_, err := l.Poll()
+			testserver.Must(b, err)
+		}
+	}
+	b.ReportMetric(float64(b.N*len(messages))/b.Elapsed().Seconds(), "messages/s")
+}
+
+func TestWhatABrokerCannotDoIsRefusedAtOnce(t *testing.T) {
+	for more, want := range map[string]string{", ttl: 60d": "49d", ", delay: 1m": "scheduled"} {
+		setup := broker{connection: "amqp://127.0.0.1", queue: "q"}.to(more)
+		if _, err := setup.Settings(t).(*Destination).Build(setup.Env(t)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: %v", more, err)
+		}
+	}
 }

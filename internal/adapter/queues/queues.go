@@ -50,6 +50,8 @@ func (d *Destination) Build(env *adapter.Env) (adapter.Destination, error) {
 		return nil, errors.New("a built-in queue has no label, correlation or reply_to: use `properties`")
 	case c == nil:
 		return &builtInDestination{d, q}, nil
+	case d.TTL > longestTTL:
+		return nil, setting.Wrong("ttl", errors.New("a message for a broker can state at most 49d; set a longer one on the queue itself"))
 	case isAMQP(c) && (d.Delay != 0 || d.At != nil):
 		return nil, errors.New("AMQP has no scheduled messages, so delay and at cannot be used")
 	}

@@ -212,27 +212,29 @@ func (in *busInlet) nextSession(ctx context.Context) (err error) {
 	return err
 }
 
-func (in *busInlet) receive(ctx context.Context) (messages []*incoming, more bool, err error) {
+func (in *busInlet) receive(ctx context.Context) (messages []*incoming, err error) {
 	// One receive for each lock: the SDK gives back what comes between two, which could change a session's order.
 	if in.bySession() && (in.receiver == nil || in.spent) {
 		if err := in.nextSession(ctx); err != nil {
-			return nil, false, away(in.Queue, err)
+			return nil, away(in.Queue, err)
 		} else if in.receiver == nil {
-			return nil, false, nil
+			return nil, nil
 		}
 	}
 	in.spent = true
 	waiting, cancel := context.WithTimeout(ctx, in.Wait)
 	defer cancel()
 	received, err := in.receiver.ReceiveMessages(waiting, inFlight, nil)
+	if err == nil && len(received) == 0 { // the SDK's way to say so
+		err = errors.New("the link was lost")
+	}
 	if err != nil && !errors.Is(err, waiting.Err()) {
-		return nil, false, away(in.Queue, err)
+		return nil, away(in.Queue, err)
 	}
 	for _, m := range received {
 		messages = append(messages, in.incoming(m))
 	}
-	// Without an error, nothing means that the SDK has dropped a broken link.
-	return messages, err == nil, nil
+	return messages, nil
 }
 
 func (in *busInlet) incoming(m *azservicebus.ReceivedMessage) *incoming {
