@@ -4,6 +4,7 @@ package httpout
 import (
 	"errors"
 	"fmt"
+	"net/http"
 	"net/url"
 	"strings"
 	"time"
@@ -89,7 +90,7 @@ func (s *Settings) check() error {
 		return setting.Wrong("timeout", errors.New("it must be longer than nothing"))
 	case s.SOAP == "" && (s.Action != nil || s.SOAPHeader != nil || s.Addressing || s.Faults != "fail"):
 		return errors.New("action, soap_header, addressing and faults need `soap`")
-	case s.SOAP != "" && s.Method != "POST":
+	case s.SOAP != "" && s.Method != http.MethodPost:
 		return setting.Wrong("method", errors.New("SOAP is always sent by POST"))
 	case !s.Reply && (s.Faults == "reply" || s.ReplyHeaders != nil):
 		return errors.New("faults: reply and reply_headers need `reply: true`")

@@ -1,6 +1,7 @@
 package queues
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -102,7 +103,7 @@ func (o *amqpOutlet) send(ctx context.Context, messages []*outgoing, ordered boo
 		if rejected, is := state.(*amqp.StateRejected); err != nil {
 			m.err = sendFailure(m, err)
 		} else if is {
-			m.err = fmt.Errorf("the broker rejected the message: %v", rejected.Error)
+			m.err = fmt.Errorf("the broker rejected the message: %w", cmp.Or(rejected.Error, &amqp.Error{Description: "it gave no cause"}))
 		} else if _, accepted := state.(*amqp.StateAccepted); !accepted {
 			m.err = errors.New("the broker did not keep the message; no queue may be bound to its address")
 		}
