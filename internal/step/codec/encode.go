@@ -22,6 +22,7 @@ type Encode struct {
 	BOM         bool     `key:"bom" help:"Begins the text with a byte order mark."`
 	Envelopes   []string `key:"envelope" help:"For xml: the schemas of the envelopes to put each message in, outermost first. A path may end in #Root."`
 	Declaration bool     `key:"declaration" help:"For xml: begins with an XML declaration. Any character set but UTF-8 always has one."`
+	KeepRoot    bool     `key:"keep_root" help:"For json: puts the object in another, under the root element's name."`
 }
 
 // Build compiles the schemas that the step names.
@@ -29,6 +30,9 @@ func (s *Encode) Build(env *step.Env) (step.Step, error) {
 	format, _ := s.Format.Constant()
 	if format != "xml" && (len(s.Envelopes) > 0 || s.Declaration) {
 		return nil, errors.New("envelope and declaration go only with encode: xml")
+	}
+	if format != "json" && s.KeepRoot {
+		return nil, errors.New("keep_root goes only with encode: json")
 	}
 	switch format {
 	case "xml":

@@ -98,8 +98,9 @@ func (r *jsonRecords) Next(m *message.Message) error {
 }
 
 type jsonEncoder struct {
-	catalog *schema.Catalog
-	writers sync.Pool
+	catalog  *schema.Catalog
+	keepRoot bool
+	writers  sync.Pool
 }
 
 // jsonWriter is what one Run works with.
@@ -112,7 +113,7 @@ func (s *Encode) buildJSON(catalog *schema.Catalog) (step.Step, error) {
 	if s.Charset != "" || s.BOM {
 		return nil, errors.New("JSON is always UTF-8 without a byte order mark, so charset and bom do not go with it")
 	}
-	return &jsonEncoder{catalog, sync.Pool{New: func() any { return new(jsonWriter) }}}, s.refuseFor("json")
+	return &jsonEncoder{catalog, s.KeepRoot, sync.Pool{New: func() any { return new(jsonWriter) }}}, s.refuseFor("json")
 }
 
 // Run writes each message as a line of JSON.
@@ -120,12 +121,24 @@ func (e *jsonEncoder) Run(_ context.Context, messages []*message.Message) error 
 	w := e.writers.Get().(*jsonWriter)
 	defer e.writers.Put(w)
 	for _, m := range messages {
-		text, err := e.append(w.next(), m, &w.Encoder)
+		text, err := e.appendWithRoot(w.next(), m, &w.Encoder)
 		if m.Err = permanent(err); err == nil {
 			m.SetBytes(w.keep(append(text, '\n')), "application/json")
 		}
 	}
 	return nil
+}
+
+func (e *jsonEncoder) appendWithRoot(dst []byte, m *message.Message, encoder *jsonxml.Encoder) ([]byte, error) {
+	if !e.keepRoot {
+		return e.append(dst, m, encoder)
+	}
+	doc, err := m.Body.Tree()
+	if err != nil {
+		return nil, err
+	}
+	dst, err = e.append(fmt.Appendf(dst, `{"%s":`, doc.Name(doc.RootElement()).Local), m, encoder) // an XML name needs no escapes
+	return append(dst, '}'), err
 }
 
 func (e *jsonEncoder) append(dst []byte, m *message.Message, encoder *jsonxml.Encoder) ([]byte, error) {

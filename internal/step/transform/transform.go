@@ -17,6 +17,7 @@ import (
 	"trestle/internal/mapping"
 	"trestle/internal/message"
 	"trestle/internal/project"
+	"trestle/internal/schema"
 	"trestle/internal/setting"
 	"trestle/internal/step"
 	"trestle/internal/xml/tree"
@@ -26,13 +27,18 @@ import (
 type Settings struct {
 	Map        []string `key:"map" required:"true" help:"Replaces the message with what a map makes of it. Give a .yaml, .btm or .xsl file, a pattern such as maps/*.yaml, or a list. Of several maps, the one whose source is the message's type runs."`
 	Connection string   `key:"connection" help:"The database for the Database Lookup functoids of .btm maps. The connection strings in the maps are never used."`
+	Unmatched  string   `key:"unmatched" default:"suspend" oneof:"suspend pass" help:"What becomes of a message that no map takes. With pass it goes on unchanged, as on a BizTalk port."`
+	Recognize  bool     `key:"recognize" help:"Gives the result the properties that its schema promotes, as on a BizTalk receive port."`
 }
 
 // Build loads the maps.
 func (s *Settings) Build(env *step.Env) (step.Step, error) {
 	files := project.New(env.Files)
 	paths, err := expand(files, s.Map)
-	problems, c := []error{err}, &chooser{bySource: map[tree.Key]*mapping.Map{}}
+	problems, c := []error{err}, &chooser{bySource: map[tree.Key]*mapping.Map{}, passes: s.Unmatched == "pass"}
+	if s.Recognize {
+		c.promoting = env.Schemas
+	}
 	options := mapping.Options{Schemas: env.Schemas}
 	if s.Connection != "" {
 		if c.connection, err = env.Connections.Get(s.Connection, database.Schemes...); err != nil {
@@ -75,9 +81,11 @@ func expand(files *project.Project, patterns []string) (paths []string, err erro
 
 // chooser picks a message's map by its type.
 type chooser struct {
-	all      []*mapping.Map
-	bySource map[tree.Key]*mapping.Map
-	general  *mapping.Map // it does not say what it takes, so it gets what no other does
+	all       []*mapping.Map
+	bySource  map[tree.Key]*mapping.Map
+	general   *mapping.Map // it does not say what it takes, so it gets what no other does
+	passes    bool
+	promoting *schema.Catalog // nil unless results are recognised
 
 	connection *conn.Connection // nil unless the maps may look things up
 }
@@ -160,18 +168,36 @@ func (c *chooser) Check(ctx context.Context) error {
 
 func (c *chooser) apply(ctx context.Context, m *message.Message) error {
 	doc, err := m.Body.Tree()
-	if err != nil {
+	if _, notXML := errors.AsType[*tree.SyntaxError](err); notXML && c.passes && m.Type == "" {
+		return nil
+	} else if err != nil {
 		return err
 	}
 	chosen := c.all[0]
-	if len(c.all) > 1 {
-		if chosen, err = c.choose(doc.Name(doc.RootElement())); err != nil {
+	if len(c.all) > 1 || c.passes {
+		if chosen, err = c.choose(doc.Name(doc.RootElement())); err != nil || chosen == nil {
 			return err
 		}
 	}
-	return chosen.Apply(ctx, m, doc)
+	if err := chosen.Apply(ctx, m, doc); err != nil || c.promoting == nil || !m.Body.HasTree() {
+		return err
+	}
+	return c.recognize(m)
 }
 
+func (c *chooser) recognize(m *message.Message) error {
+	result, err := m.Body.Tree()
+	if err != nil {
+		return err
+	}
+	t, err := c.promoting.Of(m, result)
+	if t == nil {
+		return err
+	}
+	return t.Recognize(m, result)
+}
+
+// choose returns nil for a message that is to pass unchanged.
 func (c *chooser) choose(root *tree.Name) (*mapping.Map, error) {
 	if m := c.bySource[root.Key]; m != nil {
 		return m, nil
@@ -179,7 +205,7 @@ func (c *chooser) choose(root *tree.Name) (*mapping.Map, error) {
 	if m := c.bySource[root.LocalKey]; m != nil && m.Takes(root) {
 		return m, nil
 	}
-	if c.general != nil {
+	if c.general != nil || c.passes {
 		return c.general, nil
 	}
 	const listed = 10

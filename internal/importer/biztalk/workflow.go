@@ -1,0 +1,147 @@
+package biztalk
+
+import (
+	"cmp"
+	"io/fs"
+	"path"
+	"strings"
+
+	"trestle/internal/importer/draft"
+	"trestle/internal/setting"
+	"trestle/internal/workflow/xlang"
+)
+
+// orchestration is an .odx file that has a service.
+type orchestration struct {
+	*xlang.Description
+	file string
+}
+
+func (im *importer) addWorkflows(files []string) {
+	found := map[string]bool{}
+	for _, file := range files {
+		if extension(file) != ".odx" {
+			continue
+		}
+		data, err := fs.ReadFile(im.solution, file)
+		o := orchestration{file: file}
+		if err == nil {
+			o.Description, err = xlang.Describe(data)
+		}
+		if err != nil {
+			im.Open(nil, setting.Place{File: im.copyOf(file)}, "The orchestration cannot be read: "+err.Error(), "Open and save it in Visual Studio, and import again.")
+		} else if o.Name != "" {
+			found[o.Name] = true
+			im.addWorkflow(o)
+		}
+	}
+	for _, service := range im.bindings.services {
+		if name := service.attribute("Name"); !found[name] && len(service.all("Ports/Port")) > 0 {
+			im.Open(nil, service.place(), "No project has the orchestration "+name+".", "Import again with its project among the sources.")
+		}
+	}
+}
+
+func (im *importer) addWorkflow(o orchestration) {
+	t := im.start(draft.Workflows, o.Name[strings.LastIndex(o.Name, ".")+1:], setting.Place{File: im.copyOf(o.file)})
+	service := named(im.bindings.services, o.Name)
+	var ports draft.Map
+	for _, port := range o.Ports {
+		if port.Binding != xlang.Direct {
+			ports = ports.With(port.Name, t.bind(o, port, named(service.all("Ports/Port"), port.Name)))
+		}
+	}
+	if role := service.child("Roles/Role"); role.exists() {
+		t.open(role, "Role links are not imported.", "Use a dynamic port, or send ports with filters.")
+	}
+	t.entry.Body = draft.Of("orchestration", im.copyOf(o.file)).With("ports", ports)
+}
+
+// bind returns the name of the port, or the names of the group's ports, that a logical port leads to.
+func (t translator) bind(o orchestration, port xlang.Port, bound element) any {
+	at := element{file: o.file, line: port.Line}
+	if entry := t.receivePorts[bound.child("ReceivePortRef").attribute("Name")]; entry != nil && port.Receives {
+		return entry.Name
+	}
+	sendPort := bound.child("SendPortRef").attribute("Name")
+	if entry := t.sendPorts[sendPort]; entry != nil && !port.Receives {
+		return entry.Name
+	}
+	var members draft.List
+	for _, member := range named(t.bindings.groups, bound.child("DistributionListRef").attribute("Name")).all("SendPorts/SendPortRef") {
+		if entry := t.sendPorts[member.attribute("Name")]; entry != nil {
+			members = append(members, entry.Name)
+		}
+	}
+	switch {
+	case members != nil:
+		return members
+	case port.Receives:
+		return t.newReceivePort(at, port)
+	}
+	return t.newSendPort(o, at, port, named(t.bindings.send, sendPort))
+}
+
+// startFor names a new port after a logical one, and after its workflow too if that name is taken.
+func (t translator) startFor(section string, at element, port xlang.Port) translator {
+	name := port.Name
+	if t.Has(section, name) {
+		name = t.entry.Name + "." + name
+	}
+	return t.start(section, name, at.place())
+}
+
+func earlyBound(at element, port xlang.Port) transport {
+	return transport{at: at, adapter: strings.ToUpper(port.Transport), address: port.URI, twoWay: port.TwoWay}
+}
+
+const unbound = "No binding says where the orchestration's port leads, so it got "
+
+func (t translator) newReceivePort(at element, port xlang.Port) string {
+	t = t.startFor(draft.Receive, at, port)
+	p := t.pipeline(at, port.ReceivePipeline, element{})
+	var from draft.Map
+	switch {
+	case port.Binding == xlang.Physical:
+		from = t.source(earlyBound(at, port))
+	case port.TwoWay:
+		t.differs(at, unbound+"an HTTP location.")
+		from, p.steps = draft.Of("http", path.Join("/", t.entry.Name)).With("reply", true), draft.List{draft.Of("decode", "xml")}
+	default:
+		t.differs(at, unbound+"a local folder.")
+		from, p.steps = draft.Of("files", t.ownFolder()), draft.List{draft.Of("decode", "xml")}
+	}
+	t.entry.Body = draft.Of("from", draft.List{from}).With("steps", p.steps).With("errors", p.errors)
+	return t.entry.Name
+}
+
+// newSendPort makes the port for one that is early-bound, dynamic or unbound. Bindings may describe a dynamic one.
+func (t translator) newSendPort(o orchestration, at element, port xlang.Port, described element) string {
+	t = t.startFor(draft.Send, at, port)
+	steps := t.pipeline(at, port.SendPipeline, element{}).steps
+	if described.exists() {
+		steps = t.outboundSteps(described)
+	}
+	var to draft.Map
+	switch {
+	case port.Binding == xlang.Physical:
+		to = t.destination(earlyBound(at, port))
+	case port.Binding == xlang.Dynamic:
+		to = t.dynamicDestination(at, port, program(t.solution.text(o.file)))
+	case port.TwoWay:
+		t.differs(at, unbound+"an HTTP destination, since a folder cannot reply.")
+		to = t.ownService().With("reply", true)
+	default:
+		t.differs(at, unbound+"a local folder.")
+		to = t.ownFile()
+	}
+	t.entry.Body = draft.Map{}.With("steps", steps).With("to", to)
+	if port.TwoWay {
+		t.entry.Body = t.entry.Body.With("replies", t.pipeline(at, cmp.Or(port.ReceivePipeline, "XMLReceive"), element{}).steps)
+	}
+	return t.entry.Name
+}
+
+func (t translator) ownService() draft.Map {
+	return draft.Of("http", t.Variable(t.entry.Name+"_URL", "", "the address of the "+t.entry.Title()))
+}
