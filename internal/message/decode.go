@@ -14,13 +14,14 @@ import (
 type StoredFunc func(original, size int64) Stored
 
 type decoder struct {
-	in      []byte
-	broken  bool
-	stored  StoredFunc
-	sources []*Source
-	names   []*tree.Name
-	builder tree.Builder
-	room    Properties
+	in         []byte
+	broken     bool
+	stored     StoredFunc
+	sources    []*Source
+	names      []*tree.Name
+	builder    tree.Builder
+	lastShared Properties // of the last source
+	room       Properties
 }
 
 // DecodeBatch reads what AppendTo wrote. The batch keeps data.
@@ -118,7 +119,7 @@ func (d *decoder) message(m, previous *Message) {
 	m.Record.Offset = previous.Record.Offset + previous.Record.Length + d.number()
 	m.Record.Length = d.number()
 	m.Record.Line = previous.Record.Line + int(d.number())
-	m.Own = d.properties()
+	m.Own = d.properties(previous.Own)
 	m.Body = d.body(m.Source)
 }
 
@@ -126,21 +127,29 @@ func (d *decoder) source() *Source {
 	if number := d.count(); number < len(d.sources) {
 		return d.sources[number]
 	}
-	source := &Source{Name: d.text(), ContentType: d.text(), ReceivedAt: time.UnixMicro(d.number()), Properties: d.properties()}
+	source := &Source{Name: d.text(), ContentType: d.text(), ReceivedAt: time.UnixMicro(d.number()), Properties: d.properties(d.lastShared)}
+	d.lastShared = source.Properties
 	source.Body = d.body(source)
 	d.sources = append(d.sources, source)
 	return source
 }
 
-func (d *decoder) properties() Properties {
+func (d *decoder) properties(before Properties) Properties {
 	count := d.length()
 	if count > len(d.room) {
-		d.room = make(Properties, max(count, min(256, len(d.in)/16)))
+		d.room = make(Properties, max(count, min(256, len(d.in)/64)))
 	}
 	properties := d.room[:count:count]
 	d.room = d.room[count:]
+	copy(properties, before)
 	for i := range properties {
-		properties[i] = Property{d.text(), Value{Kind(d.count()), d.text()}}
+		head := d.count()
+		if properties[i].Value.Kind = Kind(head % newName); head&newName != 0 {
+			properties[i].Name = d.text()
+		}
+		if head&newText != 0 {
+			properties[i].Value.Text = d.text()
+		}
 	}
 	return properties
 }

@@ -49,7 +49,8 @@ type encoder struct {
 		name   *tree.Name
 		number int
 	}
-	open []tree.Node
+	open       []tree.Node
+	lastShared Properties // of the last source
 }
 
 // AppendTo appends the stored form of the batch.
@@ -104,7 +105,7 @@ func (e *encoder) message(m, previous *Message) {
 	e.number(m.Record.Offset - previous.Record.Offset - previous.Record.Length)
 	e.number(m.Record.Length)
 	e.number(int64(m.Record.Line - previous.Record.Line))
-	e.properties(m.Own)
+	e.properties(m.Own, previous.Own)
 	if m.Body.sameBytes(&m.Source.Body) {
 		e.count(bodyOfSource)
 	} else {
@@ -141,16 +142,33 @@ func (e *encoder) source(source *Source) {
 	e.text(source.Name)
 	e.text(source.ContentType)
 	e.number(source.ReceivedAt.UnixMicro())
-	e.properties(source.Properties)
+	e.properties(source.Properties, e.lastShared)
+	e.lastShared = source.Properties
 	e.body(&source.Body)
 }
 
-func (e *encoder) properties(properties Properties) {
+// A property starts with its kind, and above that with which of these differ from the one in its place in the list before.
+const (
+	newName = 1 << (3 + iota)
+	newText
+)
+
+func (e *encoder) properties(properties, before Properties) {
 	e.count(len(properties))
-	for _, property := range properties {
-		e.text(property.Name)
-		e.count(int(property.Value.Kind))
-		e.text(property.Value.Text)
+	for i, property := range properties {
+		head := int(property.Value.Kind)
+		if i >= len(before) || property.Name != before[i].Name {
+			head |= newName
+		}
+		if i >= len(before) || property.Value.Text != before[i].Value.Text {
+			head |= newText
+		}
+		if e.count(head); head&newName != 0 {
+			e.text(property.Name)
+		}
+		if head&newText != 0 {
+			e.text(property.Value.Text)
+		}
 	}
 }
 

@@ -1,10 +1,14 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
 
 	"trestle/internal/fault"
 	"trestle/internal/message"
@@ -36,14 +40,14 @@ type Original struct {
 func (s *Store) WriteBody(ctx context.Context, unit *Unit, from io.Reader) (message.Stored, error) {
 	body := &storedBody{store: s, id: s.NewID()}
 	const open = "insert into originals values (?, '', 'open', '', 0, '') on conflict do nothing"
+	// One chunk is flushed while the next is read and compressed.
+	var flushing errgroup.Group
 	var err error
 	withScratch(func(buffer []byte) []byte {
-		if cap(buffer) < chunkSize {
-			buffer = make([]byte, chunkSize)
-		}
+		buffer = slices.Grow(buffer, chunkSize)[:chunkSize]
 		for number, ended := 0, false; !ended && err == nil; number++ {
 			var size int
-			if size, ended, err = fill(buffer[:chunkSize], from); err != nil {
+			if size, ended, err = fill(buffer, from); err != nil {
 				break
 			}
 			body.size += int64(size)
@@ -52,14 +56,17 @@ func (s *Store) WriteBody(ctx context.Context, unit *Unit, from io.Reader) (mess
 				into = s.NewUnit()
 				into.exec(open, body.id)
 			}
-			into.exec("insert into chunks values (?, ?, ?)", body.id, number, seal(buffer[:size]))
-			if !ended {
-				err = s.Commit(ctx, into)
+			sealed := seal(buffer[:size])
+			if err = flushing.Wait(); err != nil {
+				break
+			}
+			if into.exec("insert into chunks values (?, ?, ?)", body.id, number, sealed); !ended {
+				flushing.Go(func() error { return s.Commit(ctx, into) })
 			}
 		}
 		return buffer
 	})
-	if err != nil {
+	if err = cmp.Or(err, flushing.Wait()); err != nil {
 		abandon := s.NewUnit()
 		abandon.SetOriginalState(body.id, "void")
 		return nil, errors.Join(err, s.Commit(context.WithoutCancel(ctx), abandon))
