@@ -16,6 +16,7 @@ type backlog struct {
 	*subscriber
 	engine  *Engine
 	ordered bool
+	opens   bool           // its steps may read whole bodies into memory
 	resumed atomic.Bool    // a person may have resumed messages
 	rows    int            // how many to ask for, going by what the last attempt used
 	current *message.Batch // kept while its members take several attempts
@@ -84,6 +85,11 @@ func (b *backlog) next(ctx context.Context, limit int) ([]*portion, pause, error
 			weight += p.batch.Weight() // a few messages keep all the memory of their batch
 		} else {
 			weight += (&message.Batch{Messages: p.messages}).Weight()
+		}
+		for _, m := range p.messages {
+			if stored := m.Body.Stored(); stored != nil && b.opens {
+				weight += int(min(stored.Size(), heaviest))
+			}
 		}
 		portions, limit = append(portions, p), limit-len(p.messages)
 	}

@@ -5,11 +5,13 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"trestle/internal/store"
+	"trestle/internal/workflow"
 )
 
 // grace is how long work under way may go on after the engine is told to stop.
@@ -64,7 +66,11 @@ func New(ctx context.Context, plan *Plan, box *store.Store, options Options) (*E
 	for _, port := range plan.Send {
 		subscribers = append(subscribers, e.newSender(port).subscriber)
 	}
-	for _, program := range plan.Workflows {
+	backlogs, err := box.Backlogs(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, program := range withRetired(plan.Workflows, backlogs) {
 		f, err := e.newFlow(ctx, program)
 		if err != nil {
 			return nil, err
@@ -78,7 +84,18 @@ func New(ctx context.Context, plan *Plan, box *store.Store, options Options) (*E
 		}
 	}
 	e.addUpkeep()
-	return e, e.suspendOrphans(ctx)
+	return e, e.suspendOrphans(ctx, backlogs)
+}
+
+// withRetired adds the workflows that are gone from the application and have something unfinished.
+func withRetired(programs []*workflow.Program, backlogs []store.Backlog) []*workflow.Program {
+	for _, backlog := range backlogs {
+		kind, name := store.SplitPort(backlog.Port)
+		if kind == store.Workflow && !slices.ContainsFunc(programs, func(p *workflow.Program) bool { return p.Name == name }) {
+			programs = append(slices.Clip(programs), retired(name))
+		}
+	}
+	return programs
 }
 
 // Routes serves the application's http locations.

@@ -28,6 +28,7 @@ type flow struct {
 	// correlations are the sets of properties that instances of any version wait on.
 	correlations [][]string
 
+	held    int                         // bytes that the round under way keeps in memory
 	damaged map[store.InstanceKey]error // instances with a cell that cannot be read
 	running map[workflow.Ticket]bool
 	outage  error // that the last job met
@@ -50,6 +51,7 @@ func (e *Engine) newFlow(ctx context.Context, program *workflow.Program) (*flow,
 		damaged: map[store.InstanceKey]error{}, running: map[workflow.Ticket]bool{}, slots: make(chan struct{}, program.Concurrency),
 	}
 	f.subscriber, f.engine = &subscriber{key: key, activation: program.Filter}, e
+	f.opens = true
 	if program.Filter != nil {
 		f.filters = append(f.filters, program.Filter)
 	}
@@ -67,6 +69,14 @@ func (e *Engine) newFlow(ctx context.Context, program *workflow.Program) (*flow,
 	unit.WakeBusy(key)
 	return f, cmp.Or(err, e.store.Commit(ctx, unit))
 }
+
+// retired stands for a workflow that the application no longer has. Its instances finish, and no new one starts.
+func retired(name string) *workflow.Program {
+	const concurrency = 16
+	return &workflow.Program{Name: name, Concurrency: concurrency}
+}
+
+func (f *flow) isRetired() bool { return len(f.program.Steps) == 0 }
 
 func (f *flow) listenFor(program *workflow.Program) {
 	f.filters = append(f.filters, program.Receives...)
@@ -96,7 +106,9 @@ func (f *flow) instanceKey(id message.ID) store.InstanceKey {
 
 // Cell implements workflow.Host.
 func (f *flow) Cell(ctx context.Context, instance message.ID, number int64) ([]byte, error) {
-	return f.engine.store.Cell(ctx, f.instanceKey(instance), number)
+	data, err := f.engine.store.Cell(ctx, f.instanceKey(instance), number)
+	f.held += len(data)
+	return data, err
 }
 
 // Stored implements workflow.Host.

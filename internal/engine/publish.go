@@ -188,7 +188,7 @@ func stageOf(err error) string {
 // explain words an error for the operator, with the file and line that the message came from.
 func (e *Engine) explain(m *message.Message, err error) string {
 	const longest = 4000
-	place, cause := m.Source.Name, e.plan.Redact(err.Error())
+	place, cause := m.Source.Name, m.Redact(e.plan.Redact(err.Error()))
 	if line := fmt.Sprintf("line %d", m.Record.Line); m.Record.Line > 0 && !strings.Contains(cause, line) {
 		place = strings.TrimPrefix(place+", "+line, ", ")
 	}

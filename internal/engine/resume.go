@@ -179,6 +179,10 @@ func (x *matcher) fill(batch *message.Batch) (replaced []store.Suspension, err e
 		if err != nil {
 			return nil, err
 		}
+		// A record can be as short as the gap that is allowed between neighbours, and that one was published already.
+		found = slices.DeleteFunc(found, func(m *message.Message) bool {
+			return !slices.ContainsFunc(x.waiting[:run], resumedRecord{Record: m.Record}.overlaps)
+		})
 		for _, m := range found {
 			batch.Add(m)
 		}
@@ -202,6 +206,10 @@ func (r resumedRecord) end() int64 {
 		return 1 << 62
 	}
 	return r.Offset + max(r.Length, 1)
+}
+
+func (r resumedRecord) overlaps(other resumedRecord) bool {
+	return r.Offset < other.end() && other.Offset < r.end()
 }
 
 // within returns the records that lie wholly in a range. One that reaches out of it holds data that was published already.

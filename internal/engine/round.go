@@ -47,9 +47,11 @@ type live struct {
 	storedKeys, keys   []string // its subscriptions in the store, and in waiting
 	suspended          bool     // it has a row among the suspended
 	ended              bool
+	weight             int // that the round has counted for it
 }
 
 func (f *flow) newRound(ctx context.Context) *round {
+	f.held = 0
 	return &round{
 		flow: f, ctx: ctx, out: f.engine.newOutbox(), effects: workflow.Effects{Context: ctx, Now: time.Now()},
 		instances: map[store.InstanceKey]*live{}, waiting: map[string][]*live{}, trails: map[int64]*trail{},
@@ -89,7 +91,7 @@ func (r *round) play(results []jobResult) error {
 		}
 	}
 	for _, key := range r.due {
-		if r.steps > mostSteps {
+		if r.full() {
 			break
 		}
 		l, err := r.load(key)
@@ -105,14 +107,17 @@ func (r *round) play(results []jobResult) error {
 	return r.commit()
 }
 
-// mostSteps closes a round early, which bounds its memory however busy each instance is.
-const mostSteps = 50_000
+// full closes a round early, which bounds its memory however busy or large each instance is.
+func (r *round) full() bool {
+	const mostSteps, mostHeld = 50_000, 8 * message.BatchWeight
+	return r.steps > mostSteps || r.held > mostHeld
+}
 
 func (r *round) consume(p *portion) error {
 	var taken, done message.Members
 	var failed []*message.Message
 	for _, m := range p.messages {
-		if r.steps > mostSteps {
+		if r.full() {
 			break
 		}
 		var err error
@@ -158,7 +163,7 @@ func (r *round) dispatch(m *message.Message, resumed bool) error {
 	if found, err := r.correlate(m); found || err != nil || m.Err != nil {
 		return err
 	}
-	starts := false
+	starts := r.isRetired()
 	if publisher, _ := m.Own.Get(workflow.Publisher); r.program.Filter != nil && publisher.Text != r.program.Name {
 		starts, m.Err = r.program.Filter.Match(m)
 	}
@@ -266,12 +271,17 @@ func (r *round) reindex(l *live) error {
 }
 
 func (r *round) begin(m *message.Message) error {
+	if r.isRetired() {
+		m.Err = missingPort(r.key)
+		return nil
+	}
+	caller, _ := workflow.CallerOf(m)
 	if r.spare == nil {
 		r.spare = new(workflow.Instance)
 	}
 	instance := r.spare
 	if instance.Start(r.program, r.flow, m, r.effects.Now); instance.Done {
-		m.Err = instance.Failure
+		r.refuse(m, caller, instance.Failure)
 		return nil
 	}
 	if err := instance.Run(&r.effects); err != nil {
@@ -285,6 +295,17 @@ func (r *round) begin(m *message.Message) error {
 	l := &live{Instance: instance, key: r.instanceKey(instance.ID)}
 	r.instances[l.key], r.touched = l, append(r.touched, l)
 	return r.settle(l)
+}
+
+// refuse suspends a message that could not start an instance, unless the step that sent it is ready to deal with the failure.
+func (r *round) refuse(m *message.Message, caller workflow.Address, failure *workflow.Failure) {
+	if !caller.Catches {
+		m.Err = failure
+		return
+	}
+	r.out.noteOne(m.ID, store.Event{Kind: store.EventTerminated, Port: r.key, Stage: "workflow", Detail: r.engine.plan.Redact(failure.Message)})
+	r.effects.Sent = append(r.effects.Sent, workflow.Outgoing{Message: caller.Acknowledge(m.Source, failure), Way: workflow.ToWorkflow, To: caller.Workflow})
+	r.post()
 }
 
 // load returns nil for an instance that has ended.
@@ -332,6 +353,8 @@ func (r *round) run(l *live) error {
 // settle follows a run. Messages that an instance leaves unread at its end are dispatched afresh, so none is lost.
 func (r *round) settle(l *live) error {
 	r.post()
+	weight := l.Weight()
+	r.held, l.weight = r.held+max(weight-l.weight, 0), weight
 	if err := r.reindex(l); err != nil || !l.Done || l.ended {
 		return err
 	}

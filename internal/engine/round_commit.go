@@ -17,7 +17,8 @@ func (r *round) batchFor(m *message.Message) *routed {
 	}
 	last := r.sent[len(r.sent)-1]
 	last.batch.Add(m)
-	r.weight += m.Weight()
+	weight := m.Weight()
+	r.weight, r.held = r.weight+weight, r.held+weight
 	return last
 }
 

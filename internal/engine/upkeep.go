@@ -63,8 +63,7 @@ func (e *Engine) purge(ctx context.Context) (pause, error) {
 }
 
 // suspendOrphans suspends the backlog of ports that the application no longer has.
-func (e *Engine) suspendOrphans(ctx context.Context) error {
-	backlogs, err := e.store.Backlogs(ctx)
+func (e *Engine) suspendOrphans(ctx context.Context, backlogs []store.Backlog) (err error) {
 	for _, backlog := range backlogs {
 		if backlog.Waiting > 0 && !slices.ContainsFunc(e.workers, func(w *worker) bool { return w.port == backlog.Port }) {
 			err = errors.Join(err, e.suspendBacklog(ctx, backlog.Port))

@@ -3,6 +3,7 @@ package message
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"trestle/internal/xml/tree"
@@ -97,6 +98,19 @@ func (m *Message) Properties() Properties {
 		all = all.With(MessageType, m.Type)
 	}
 	return append(all, m.Own...).Current()
+}
+
+// Redact removes the values of the message's secret properties from text that is to be shown.
+func (m *Message) Redact(text string) string {
+	const shortest = 3 // a shorter one would blot out line numbers
+	for _, properties := range [...]Properties{m.Own, m.Source.Properties} {
+		for _, property := range properties {
+			if property.Value.Kind == Secret && len(property.Value.Text) >= shortest {
+				text = strings.ReplaceAll(text, property.Value.Text, "***")
+			}
+		}
+	}
+	return text
 }
 
 // SetTree makes a document the body, and its root the message's type.

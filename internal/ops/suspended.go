@@ -4,12 +4,14 @@ import (
 	"context"
 	"slices"
 
+	"trestle/internal/message"
 	"trestle/internal/store"
+	"trestle/internal/workflow"
 )
 
 // Resume has the suspended messages that a query picks tried again, and returns how many they were.
 func (s *Site) Resume(ctx context.Context, query Query) (int, error) {
-	return s.onSuspended(ctx, query, func(unit *store.Unit, group []store.Suspension) {
+	return s.onSuspended(ctx, query, func(unit *store.Unit, _ *store.Tracked, group []store.Suspension) {
 		for _, suspension := range group {
 			unit.AskResume(suspension)
 		}
@@ -19,8 +21,9 @@ func (s *Site) Resume(ctx context.Context, query Query) (int, error) {
 // Terminate gives up the suspended messages that a query picks, and returns how many they were. They stay tracked.
 // A workflow instance that waits is ended too, if the query names it by id.
 func (s *Site) Terminate(ctx context.Context, query Query) (int, error) {
-	count, err := s.onSuspended(ctx, query, func(unit *store.Unit, group []store.Suspension) {
+	count, err := s.onSuspended(ctx, query, func(unit *store.Unit, tracked *store.Tracked, group []store.Suspension) {
 		unit.EndSuspensions(group, store.EventTerminated, "")
+		s.tellCallers(unit, tracked, group)
 		for _, suspension := range group {
 			if kind, _ := store.SplitPort(suspension.Port); kind == store.Workflow {
 				unit.EndInstance(store.InstanceKey{Batch: suspension.Batch, Member: suspension.Member, Workflow: suspension.Port})
@@ -49,8 +52,36 @@ func (s *Site) Terminate(ctx context.Context, query Query) (int, error) {
 	return count, s.store.Commit(ctx, unit)
 }
 
+// tellCallers fails the workflow steps that wait on messages which are given up, and which would otherwise wait for ever.
+func (s *Site) tellCallers(unit *store.Unit, tracked *store.Tracked, ended []store.Suspension) {
+	answers := message.NewBatch(s.store.NewID(), ended[0].Port)
+	members := map[string]message.Members{}
+	for _, suspension := range ended {
+		m := tracked.Batch.Messages[suspension.Member]
+		caller, waits := workflow.CallerOf(m)
+		if suspension.Port == store.Unrouted {
+			caller, waits = workflow.AnswerTo(m)
+		}
+		// An instance tells its caller itself.
+		if !waits || slices.Contains(tracked.Instances, store.InstanceKey{Batch: suspension.Batch, Member: suspension.Member, Workflow: suspension.Port}) {
+			continue
+		}
+		answer := caller.Acknowledge(m.Source, &workflow.Failure{Message: "the message was terminated after: " + suspension.Error, Code: "Terminated"})
+		answers.Add(answer)
+		set := members[caller.Workflow]
+		set.Add(answer.ID.Member)
+		members[caller.Workflow] = set
+	}
+	if len(members) > 0 {
+		unit.AddBatch(answers)
+	}
+	for name, set := range members {
+		unit.AddWork(store.Work{Port: store.PortKey(store.Workflow, name), Batch: answers.ID, Members: set})
+	}
+}
+
 // onSuspended calls change with the picked suspensions of each batch and port.
-func (s *Site) onSuspended(ctx context.Context, query Query, change func(*store.Unit, []store.Suspension)) (count int, err error) {
+func (s *Site) onSuspended(ctx context.Context, query Query, change func(*store.Unit, *store.Tracked, []store.Suspension)) (count int, err error) {
 	const perCommit = 5000
 	port := query.Port
 	query.State, query.Port = Suspended, ""
@@ -77,7 +108,7 @@ func (s *Site) onSuspended(ctx context.Context, query Query, change func(*store.
 			}
 		}
 		for _, group := range byPort {
-			change(unit, group)
+			change(unit, found.Tracked, group)
 		}
 		if pending >= perCommit {
 			if err := commit(); err != nil {

@@ -20,7 +20,7 @@ func (s *Store) Backlogs(ctx context.Context) ([]Backlog, error) {
 		select port, sum(waiting), sum(retrying), sum(stopped) from (
 			select port, count as waiting, case when due > 1 then count else 0 end as retrying, 0 as stopped from work
 			union all select port, 1, 0, 0 from originals where state <> 'done' and state in ('held', 'ready')
-			union all select workflow, count(*), 0, 0 from instances where not suspended and not ending group by workflow
+			union all select workflow, count(*) filter (where not suspended and not ending), 0, 0 from instances group by workflow
 			union all select port, count(*), 0, 0 from suspended where resumed = true group by port
 			union all select port, 0, 0, count(*) from suspended where resumed = false group by port
 		) as unfinished group by port order by port`)

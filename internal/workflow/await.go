@@ -82,7 +82,7 @@ func (await Await) receive(t *Thread) (Case, bool) {
 			} else {
 				i.Inbox = slices.Delete(i.Inbox, place, place+1)
 			}
-			t.Spins = 0
+			t.waited()
 			return c, true
 		}
 	}
@@ -96,7 +96,10 @@ func (t *Thread) goOn(c Case, err error) error {
 		return err
 	}
 	if t.Wait.Blocked && !c.Answer {
-		t.Spins = 0
+		t.waited()
+		if c.Until != nil {
+			t.instance.Depth = 0 // a workflow that starts itself again each day is no runaway
+		}
 	}
 	t.PC = c.Target
 	return nil

@@ -58,28 +58,76 @@ func (i *Instance) Save() (saved Saved, err error) {
 	i.eachCell(func(c *Cell) {
 		if c.Number == 0 && c.Data == nil && err == nil {
 			if c.Data, err = encodeValue(c.value, &saved.Messages); c.apart || len(c.Data) > inlineSize {
-				if saved.Added == nil {
-					saved.Added = map[int64][]byte{}
-				}
-				i.Cells++
-				saved.Added[i.Cells], c.Number, c.Data = c.Data, i.Cells, nil
+				c.Number, c.Data = i.addCell(&saved, c.Data), nil
 			}
 		}
 		if c.Number != 0 {
 			kept = append(kept, c.Number)
 		}
 	})
+	if err == nil {
+		err = i.pack(&saved)
+	}
 	if err != nil {
 		return saved, err
 	}
 	slices.Sort(kept)
 	for _, number := range i.stored {
-		if _, found := slices.BinarySearch(kept, number); !found {
+		if _, found := slices.BinarySearch(kept, number); !found && number > i.Pinned {
 			saved.Removed = append(saved.Removed, number)
 		}
 	}
 	saved.State, err = json.Marshal(i)
 	return saved, err
+}
+
+func (i *Instance) addCell(saved *Saved, data []byte) (number int64) {
+	if saved.Added == nil {
+		saved.Added = map[int64][]byte{}
+	}
+	i.Cells++
+	saved.Added[i.Cells] = data
+	return i.Cells
+}
+
+// pack moves long runs of compensations into cells, so that a long loop does not write them all again at each commit.
+func (i *Instance) pack(saved *Saved) error {
+	const run = 32
+	for _, t := range i.Threads {
+		for level := range t.Scopes {
+			undo := t.Scopes[level].Undo
+			start := len(undo)
+			for start > 0 && undo[start-1].Packed == 0 {
+				start--
+			}
+			if len(undo)-start < run {
+				continue
+			}
+			undo = undo[:start:start]
+			for part := range slices.Chunk(t.Scopes[level].Undo[start:], run) {
+				data, err := json.Marshal(part)
+				if err != nil {
+					return err
+				}
+				i.Pinned = i.addCell(saved, data)
+				undo = append(undo, Undo{Packed: i.Pinned})
+			}
+			t.Scopes[level].Undo = undo
+		}
+	}
+	return nil
+}
+
+// unpack marks the instance broken if the compensations cannot be read.
+func (i *Instance) unpack(number int64) (undo []Undo) {
+	data, err := i.host.Cell(i.effects.Context, i.ID, number)
+	if err == nil {
+		err = json.Unmarshal(data, &undo)
+	}
+	if err != nil {
+		i.broken = fmt.Errorf("reading the state of instance %s: %w", i.ID, err)
+	}
+	return undo
 }
 
 // Load reads the State of an instance of a program.
@@ -128,7 +176,7 @@ func (i *Instance) eachCell(visit func(*Cell)) {
 		}
 		for _, scope := range t.Scopes {
 			for _, undo := range scope.Undo {
-				visit(undo.Current)
+				all(undo.Current)
 				variables(undo.Variables)
 			}
 		}

@@ -144,6 +144,7 @@ func (t *Thread) Send(way Way, to string, m *message.Message) *message.Message {
 	}
 	t.instance.effects.Sent = append(t.instance.effects.Sent, Outgoing{&clone, way, to})
 	t.record.Message = &clone
+	t.instance.left -= clone.Weight() / stepWeight
 	return &clone
 }
 

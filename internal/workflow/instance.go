@@ -19,6 +19,7 @@ type Instance struct {
 	Keys    []string  `json:",omitempty"` // the correlation keys that it is subscribed to until it ends
 	Inbox   []Letter  `json:",omitempty"`
 	Cells   int64     `json:",omitempty"` // the last number given to a cell
+	Pinned  int64     `json:",omitempty"` // cells up to this number stay to the end, since packed compensations may need them
 
 	Caller     string `json:",omitempty"` // the address of the workflow step that waits for this instance
 	ReplyToken string `json:",omitempty"` // of the HTTP request that does
@@ -32,6 +33,7 @@ type Instance struct {
 	host    Host
 	effects *Effects
 	busy    bool // it ran out of its share of steps
+	left    int  // of that share
 	broken  error
 	stored  []int64 // the cells that it had when it was loaded
 	first   Thread
@@ -132,6 +134,16 @@ func (i *Instance) Start(program *Program, host Host, m *message.Message, now ti
 	if err != nil {
 		i.Done, i.Failure = true, &Failure{Message: err.Error()}
 	}
+}
+
+// Weight estimates the memory that the messages of its threads hold, in bytes.
+func (i *Instance) Weight() (weight int) {
+	for _, t := range i.Threads {
+		if t.message != nil {
+			weight += t.message.Weight()
+		}
+	}
+	return weight
 }
 
 // Program returns what the instance runs.

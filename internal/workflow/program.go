@@ -74,7 +74,11 @@ type (
 	Try struct{ Handler int }
 
 	// Commit closes a scope. Should a scope around it fail, a thread is run at Compensation, or else those of the scopes within it.
-	Commit struct{ Compensation int }
+	Commit struct {
+		Compensation int
+		// Keeps are the variables that the compensation sees as they are now, whatever happens to them later.
+		Keeps []string
+	}
 
 	// Compensate undoes the scopes that had closed inside the one that failed, last first.
 	Compensate struct{}

@@ -13,8 +13,12 @@ import (
 	"trestle/internal/step"
 )
 
-// share is how many steps an instance takes before others get their turn.
-const share = 2000
+const (
+	// share is how many steps an instance takes before others get their turn.
+	share = 2000
+	// stepWeight is how many bytes sent count as one step, so that a share cannot fill the memory.
+	stepWeight = 8 << 10
+)
 
 // errWaiting is returned by an instruction that has to be executed again later.
 var errWaiting = errors.New("waiting")
@@ -22,20 +26,20 @@ var errWaiting = errors.New("waiting")
 // Run takes the instance as far as it can go. An error means that something it needs is away:
 // the instance and the effects are then half done, and must be dropped.
 func (i *Instance) Run(effects *Effects) error {
-	i.effects, i.busy = effects, false
-	for left, moved := share, true; moved; {
+	i.effects, i.busy, i.left = effects, false, share
+	for moved := true; moved; {
 		moved = false
 		for place := 0; place < len(i.Threads); place++ {
 			t := i.Threads[place]
 			for !t.ended && !i.Done && i.Failure == nil && i.broken == nil {
-				if i.busy = left == 0; i.busy {
+				if i.busy = i.left <= 0; i.busy {
 					i.sweep()
 					return nil
 				}
 				if !t.step() {
 					break
 				}
-				left, moved = left-1, true
+				i.left, moved = i.left-1, true
 			}
 		}
 		i.sweep()
@@ -94,6 +98,9 @@ func (t *Thread) complete(at *Step) {
 
 func (t *Thread) log(label string) {
 	t.record.Instance, t.record.Label = t.instance.ID, label
+	if r := &t.record; t.message != nil && len(r.Input)+len(r.Output)+len(r.Error) > 0 {
+		r.Input, r.Output, r.Error = t.message.Redact(r.Input), t.message.Redact(r.Output), t.message.Redact(r.Error)
+	}
 	t.instance.effects.History = append(t.instance.effects.History, t.record)
 	t.record = Record{}
 }
@@ -118,6 +125,9 @@ func (t *Thread) fail(err error) {
 		i.end(&failure)
 	} else if i.Failure == nil {
 		i.Failure = &failure
+		if t.message != nil {
+			failure.Message = t.message.Redact(failure.Message)
+		}
 	}
 }
 
@@ -215,9 +225,17 @@ func (jump Jump) execute(t *Thread) error {
 		}
 	}
 	if jump.Limit > 0 {
-		if t.Spins++; t.Spins > jump.Limit {
-			t.Spins = 0
-			return &Failure{Final: true, Message: fmt.Sprintf("the loop went round %d times without waiting, and seems endless", jump.Limit)}
+		here := t.PC - 1
+		if t.Rounds == nil {
+			t.Rounds = map[int]int{}
+		}
+		maps.DeleteFunc(t.Rounds, func(inner, _ int) bool { return jump.Target <= inner && inner < here })
+		if t.Rounds[here]++; t.Rounds[here] > jump.Limit {
+			delete(t.Rounds, here)
+			return &Failure{
+				Final: true, Step: "loop", Place: t.instance.program.Steps[here].Place.String(),
+				Message: fmt.Sprintf("the loop went round %d times without waiting, and seems endless", jump.Limit),
+			}
 		}
 	}
 	t.PC = jump.Target
@@ -237,7 +255,7 @@ func (fork Fork) execute(t *Thread) error {
 			}
 			wait.Count = len(items)
 			for run := range slices.Chunk(items, itemsPerCell) {
-				wait.Items = append(wait.Items, newCell(run))
+				wait.Items = append(wait.Items, &Cell{value: run, loaded: true, apart: len(items) > itemsPerCell})
 			}
 		}
 		t.Wait = wait
@@ -304,16 +322,27 @@ func (commit Commit) execute(t *Thread) error {
 		return nil
 	}
 	if commit.Compensation != 0 {
-		undo = []Undo{{PC: commit.Compensation, Current: t.current()}}
+		kept := map[string]*Cell{}
+		for _, name := range commit.Keeps {
+			if holder := t.holder(name); holder != nil {
+				kept[name] = holder.Variables[name]
+			}
+		}
+		undo = []Undo{{PC: commit.Compensation, Current: t.current(), Variables: kept}}
 	}
-	scope := &outer.Scopes[len(outer.Scopes)-1]
+	outer.Scopes[len(outer.Scopes)-1].add(undo, variables)
+	return nil
+}
+
+// add gives the scope compensations, and gives them the variables that they do not have themselves.
+func (s *Scope) add(undo []Undo, variables map[string]*Cell) {
 	for _, u := range undo {
 		own := u.Variables
-		u.Variables = maps.Clone(variables)
+		u.Variables = map[string]*Cell{}
+		maps.Copy(u.Variables, variables)
 		maps.Copy(u.Variables, own)
-		scope.Undo = append(scope.Undo, u)
+		s.Undo = append(s.Undo, u)
 	}
-	return nil
 }
 
 func (Compensate) execute(t *Thread) error {
@@ -321,7 +350,14 @@ func (Compensate) execute(t *Thread) error {
 		t.Wait = &Wait{}
 	}
 	scope := &t.Scopes[len(t.Scopes)-1]
+	if last := len(scope.Undo) - 1; t.Wait.Running == 0 && last >= 0 && scope.Undo[last].Packed != 0 {
+		pack := scope.Undo[last]
+		scope.Undo = scope.Undo[:last]
+		scope.add(t.instance.unpack(pack.Packed), pack.Variables)
+	}
 	switch last := len(scope.Undo) - 1; {
+	case t.instance.broken != nil:
+		return errWaiting
 	case t.Wait.Running > 0:
 		return errWaiting
 	case last >= 0:

@@ -18,7 +18,8 @@ type Thread struct {
 	Parent   int
 	PC       int
 	Finished int `json:",omitempty"` // steps, which seeds its ids
-	Spins    int `json:",omitempty"` // jumps backwards since it last waited
+	// Rounds counts, by its place, how often each loop's jump backwards was taken since the thread last waited.
+	Rounds map[int]int `json:",omitempty"`
 	// Clock is the reading that the current step took, which a retry sees again.
 	Clock     time.Time        `json:",omitzero"`
 	Current   *Cell            `json:",omitempty"` // nil while message is newer
@@ -59,9 +60,11 @@ type Scope struct {
 
 // Undo is the compensation of a scope that has closed, with the message and loop variables that it had.
 type Undo struct {
-	PC        int
-	Current   *Cell
+	PC        int              `json:",omitempty"`
+	Current   *Cell            `json:",omitempty"`
 	Variables map[string]*Cell `json:",omitempty"`
+	// Packed, in place of PC and Current, is the number of a cell that holds a run of compensations.
+	Packed int64 `json:",omitempty"`
 }
 
 // Context is that of the engine's turn.
@@ -109,6 +112,13 @@ func (t *Thread) parent() *Thread {
 		return nil
 	}
 	return t.instance.thread(t.Parent)
+}
+
+// waited shows that no loop around the current step is spinning.
+func (t *Thread) waited() {
+	for ; t != nil; t = t.parent() {
+		t.Rounds = nil
+	}
 }
 
 // holder returns the nearest thread that has a variable.

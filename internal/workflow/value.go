@@ -97,7 +97,7 @@ func tagged(value any, found *[]*message.Message) any {
 		if found != nil {
 			*found = append(*found, value)
 		}
-		return []any{tagMessage, (&message.Batch{Messages: []*message.Message{value}}).AppendTo(nil), value.ID}
+		return []any{tagMessage, (&message.Batch{Messages: []*message.Message{withoutNeighbours(value)}}).AppendTo(nil), value.ID}
 	case []any:
 		list := append(make([]any, 0, len(value)+1), tagList)
 		for _, item := range value {
@@ -112,6 +112,16 @@ func tagged(value any, found *[]*message.Message) any {
 		return object
 	}
 	return value
+}
+
+// withoutNeighbours leaves out the bytes of a source of which a message is a small part. Each of its records would store them again.
+func withoutNeighbours(m *message.Message) *message.Message {
+	if m.Record.Length == message.Rest || 2*m.Record.Length >= int64(m.Source.Body.Weight()) {
+		return m
+	}
+	clone, source := m.Clone(), *m.Source
+	source.Body, clone.Source = message.Body{}, &source
+	return &clone
 }
 
 func decodeValue(data []byte, stored message.StoredFunc) (any, error) {

@@ -1,11 +1,13 @@
 package yamlflow
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"trestle/internal/expr"
 	"trestle/internal/message"
@@ -18,7 +20,7 @@ import (
 const mostCollected = 100_000
 
 type collectStep struct {
-	Count  int          `key:"collect" required:"true" help:"Gathers the current message and further ones, up to this many, and joins them into the current message. XML goes under one root. Other bodies follow one another, with a header row only once."`
+	Count  int          `key:"collect" required:"true" help:"Gathers the current message and further ones, up to this many, and joins them into the current message. XML goes under one root. Other bodies follow one another: files and JSON each from a new line, and encoded records with their header row only once."`
 	Within *moment      `key:"within" help:"How long to gather at most. Without it the step waits for the full count."`
 	Filter *expr.Filter `key:"filter" help:"The messages to gather. Without it, those that the workflow's own filter matches."`
 	Root   string       `key:"root" default:"Batch" help:"The root of the joined XML, as namespace#name or just a name."`
@@ -80,7 +82,7 @@ func (s *collectStep) finish(t *workflow.Thread, root *tree.Name) error {
 	}
 	joined := messages[0].Clone()
 	join := joinBytes
-	if joined.Body.IsTree() || joined.Type != "" && joined.ContentType == "" || strings.HasSuffix(joined.ContentType, "xml") {
+	if isXML(&messages[0]) {
 		join = func(into *message.Message, all []message.Message) error { return joinTrees(into, all, root) }
 	}
 	if err := cmp.Or(join(&joined, messages), assign(t, s.As, values)); err != nil {
@@ -90,6 +92,27 @@ func (s *collectStep) finish(t *workflow.Thread, root *tree.Name) error {
 	t.DropGathered()
 	t.Note("", fmt.Sprint(len(values), " messages"))
 	return nil
+}
+
+func isXML(m *message.Message) bool {
+	mediaType, _, _ := strings.Cut(m.ContentType, ";")
+	if mediaType == "" || mediaType == "application/octet-stream" {
+		_, err := m.Body.Tree()
+		return err == nil
+	}
+	return m.Body.IsTree() || strings.HasSuffix(strings.TrimSpace(mediaType), "xml")
+}
+
+// separator returns what must follow a body, so that its last line does not run into the next body's first.
+func separator(m *message.Message, data []byte) string {
+	asItArrived := m.Type == "" && m.ContentType == m.Source.ContentType
+	if m.Separator != "" || len(data) == 0 || bytes.HasSuffix(data, []byte("\n")) || !utf8.Valid(data) || !asItArrived && !strings.Contains(m.ContentType, "json") {
+		return m.Separator
+	}
+	if bytes.Contains(data, []byte("\r\n")) {
+		return "\r\n"
+	}
+	return "\n"
 }
 
 func joinTrees(into *message.Message, all []message.Message, root *tree.Name) error {
@@ -110,14 +133,16 @@ func joinTrees(into *message.Message, all []message.Message, root *tree.Name) er
 
 func joinBytes(into *message.Message, all []message.Message) error {
 	var joined []byte
+	between := ""
 	for i := range all {
 		data, err := all[i].Body.Bytes()
 		if err != nil {
 			return err
 		}
 		if i > 0 {
-			data, joined = data[all[i].Preamble:], append(joined, all[i-1].Separator...)
+			data, joined = data[all[i].Preamble:], append(joined, between...)
 		}
+		between = separator(&all[i], data)
 		if joined = append(joined, data...); len(joined) > message.MaxLoaded {
 			return fmt.Errorf("the batch would have more than %d bytes", message.MaxLoaded)
 		}

@@ -145,29 +145,60 @@ func (s *parallelStep) compile(c *compiler) error {
 type tryStep struct {
 	Steps      Steps  `key:"try" required:"true" help:"Runs steps. If one fails, the try steps that had finished inside this one are compensated, last first, and then catch runs."`
 	Catch      *Steps `key:"catch" help:"The steps after a failure, which is in error.message, error.code and error.step. [] ignores it. Without catch, the failure passes on to an outer try, or suspends the instance."`
-	Compensate Steps  `key:"compensate" help:"The steps that undo this one, should a try around it fail later. They get the message that it ended with."`
+	Compensate Steps  `key:"compensate" help:"The steps that undo this one, should a try around it fail later. They get the message and the variables that it ended with, but see and change the latest value of a variable that they set."`
 }
 
 func (s *tryStep) compile(c *compiler) error {
 	if s.Catch == nil && len(s.Compensate) == 0 {
 		return errors.New("a try needs catch or compensate")
 	}
+	if c.catching > 0 && s.Catch != nil {
+		defer c.keepError()()
+	}
 	try := c.emit("", workflow.Try{})
 	c.block(s.Steps)
 	commit := c.emit("", workflow.Commit{})
 	exits := []int{c.emit("", nil)}
 	if len(s.Compensate) > 0 {
-		c.set(commit, workflow.Commit{Compensation: c.thread(s.Compensate)})
+		c.set(commit, c.compensation(s.Compensate))
 	}
 	if s.Catch != nil {
 		c.set(try, workflow.Try{Handler: c.emit("catch", workflow.Compensate{})})
 		for _, member := range []string{"message", "code", "step", "place"} {
 			c.variables = append(c.variables, workflow.ErrorVariable+"."+member)
 		}
+		c.catching++
 		c.block(*s.Catch)
+		c.catching--
 	}
 	c.jumpHere(exits)
 	return nil
+}
+
+// keepError sets aside the failure that a catch deals with, and returns what brings it back after a try within that catch.
+func (c *compiler) keepError() (restore func()) {
+	kept := fmt.Sprint("$error", c.catching)
+	move := func(from, to string) {
+		c.emit("", workflow.Do(func(t *workflow.Thread) error {
+			failure, _ := t.Variable(from)
+			t.Declare(to, failure)
+			return nil
+		}))
+	}
+	move(workflow.ErrorVariable, kept)
+	return func() { move(kept, workflow.ErrorVariable) }
+}
+
+// compensation compiles steps that see the variables as their try left them, but for those that they set themselves.
+func (c *compiler) compensation(steps Steps) workflow.Commit {
+	read, set := len(c.read), len(c.assigned)
+	commit := workflow.Commit{Compensation: c.thread(steps)}
+	for _, name := range c.read[read:] {
+		if name, _, _ = strings.Cut(name, "."); name != workflow.ErrorVariable && name != "params" && !slices.Contains(c.assigned[set:], name) {
+			commit.Keeps = append(commit.Keeps, name)
+		}
+	}
+	return commit
 }
 
 type failStep struct {

@@ -107,6 +107,9 @@ type compiler struct {
 	variables []string      // that are in sight
 	problems  []error
 
+	read, assigned []string // the names that the steps so far use and set, in order
+	catching       int      // how many catch blocks are around the step
+
 	correlates   bool          // some step subscribes for the rest of the instance's life
 	uncorrelated *setting.Node // a step that relies on that
 }
@@ -170,6 +173,7 @@ func (c *compiler) noteUses(node *setting.Node) {
 	if strings.Contains(node.Text, "{{") {
 		if template, err := expr.ParseTemplate(node.Text); err == nil {
 			c.Uses(node, template.Uses(), slices.Clip(c.variables))
+			c.read = append(c.read, template.Uses().Names...)
 		}
 	}
 	for _, item := range node.Items {
@@ -189,7 +193,7 @@ func (c *compiler) declare(name string) error {
 	case !variableName.MatchString(name), name == "body", name == "params", name == "run", name == "now":
 		return fmt.Errorf("%q cannot be the name of a variable", name)
 	}
-	c.variables = append(c.variables, name)
+	c.variables, c.assigned = append(c.variables, name), append(c.assigned, name)
 	return nil
 }
 

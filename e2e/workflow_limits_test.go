@@ -1,0 +1,178 @@
+package e2e
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"trestle/internal/testserver"
+)
+
+func TestEachLoopCountsItsOwnRounds(t *testing.T) {
+	s := newFlows(t, `
+workflows:
+  grid:
+    steps:
+      - let: {i: 0, cells: 0}
+      - while: "{{ i < 10 }}"
+        limit: 10
+        steps:
+          - let: {j: 0, i: "{{ i + 1 }}"}
+          - while: "{{ j < 10 }}"
+            limit: 10
+            steps: [{let: {j: "{{ j + 1 }}", cells: "{{ cells + 1 }}"}}]
+      - {send: log, body: "{{ cells }}"}
+  endless:
+    steps:
+      - while: "true"
+        limit: 10
+        steps:
+          - let: {j: 0}
+          - while: "{{ j < 3 }}"
+            steps: [{let: {j: "{{ j + 1 }}"}}]
+`)
+	s.start("grid")
+	s.start("endless")
+	s.run(3, "run", "--once")
+	equal(t, s.read("out/log"), "100")
+	contains(t, s.suspended()[0].Error, "loop at more.yaml:16", "10 times")
+}
+
+func TestACompensationSeesTheVariablesThatItsTryEndedWith(t *testing.T) {
+	s := newFlows(t, `
+workflows:
+  trip:
+    steps:
+      - let: {i: 0, undone: 0}
+      - try:
+          - while: "{{ i < 100 }}"
+            steps:
+              - let: {booking: "{{ repeat('x', 3000) }}{{ i }}"}
+              - try: [{send: log, body: "", reply: true}]
+                compensate:
+                  - {send: log, body: "{{ i }}={{ trimPrefix(booking, repeat('x', 3000)) }};", reply: true}
+                  - let: {undone: "{{ undone + 1 }}"}
+              - let: {i: "{{ i + 1 }}"}
+          - fail: full
+        catch:
+          - try: [{fail: another}]
+            catch: []
+          - {send: log, body: "{{ undone }} {{ error.message }}"}
+`)
+	s.start("trip")
+	s.run(0, "run", "--once")
+	want := ""
+	for i := 99; i >= 0; i-- {
+		want += fmt.Sprintf("%d=%d;", i, i)
+	}
+	equal(t, s.read("out/log"), want+"100 full")
+}
+
+func TestAStepIsToldWhenWhatItWaitsOnWillNeverAnswer(t *testing.T) {
+	s := newFlows(t, `
+send:
+  nowhere:
+    to: {file: "out/{{ Id }}"}
+workflows:
+  sender:
+    steps: [{send: nowhere, reply: true}]
+  caller:
+    steps:
+      - try: [{call: counter, params: {n: many}}]
+        catch: [{send: log, body: "{{ error.message }}"}]
+  counter:
+    params: {n: 1}
+    steps: [stop]
+`)
+	id := s.start("sender")
+	s.start("caller")
+	s.run(3, "run", "--once")
+	equal(t, s.read("out/log"), `the parameter n takes a number, not "many"`)
+	s.run(0, "terminate", "--all")
+	s.run(3, "run", "--once")
+	equal(t, s.suspended()[0].ID, id)
+	contains(t, s.suspended()[0].Error, "send nowhere", "terminated")
+}
+
+func TestInstancesFinishAfterTheirWorkflowIsRemoved(t *testing.T) {
+	s := newFlows(t, `
+workflows:
+  pairs:
+    filter: BTS.MessageType == "Order"
+    correlate: [Id]
+    steps: [{receive: BTS.MessageType == "Approval"}, {send: log, body: "{{ Id }}"}]
+`)
+	s.write("in/1.xml", `<Order id="a"/>`)
+	s.run(0, "run", "--once")
+	s.start("pairs")
+	s.write("more.yaml", "workflows: {}")
+	s.write("in/2.xml", `<Approval id="a"/>`)
+	s.run(3, "run", "--once")
+	equal(t, s.read("out/log"), "a")
+	contains(t, s.suspended()[0].Error, "workflow pairs is no longer in the application")
+}
+
+func TestWaitingRecordsDoNotEachStoreTheirFile(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, `
+receive:
+  in: {from: [{files: in, settle: 0s}], steps: [{decode: json}]}
+workflows:
+  hold: {filter: BTS.ReceivePortName == "in", steps: [{wait: 1h}]}
+`)
+	var lines strings.Builder
+	for random := rand.New(rand.NewPCG(1, 2)); lines.Len() < 60_000; {
+		fmt.Fprintf(&lines, "{\"n\":\"%d\"}\n", random.Uint64())
+	}
+	s.write("in/a.json", lines.String())
+	s.run(0, "run", "--once")
+	paths, _ := filepath.Glob(filepath.Join(s.dir, ".trestle", "*"))
+	size := int64(0)
+	for _, path := range paths {
+		info, err := os.Stat(path)
+		testserver.Must(t, err)
+		size += info.Size()
+	}
+	if size > 10<<20 {
+		t.Fatalf("the store has %d bytes", size)
+	}
+}
+
+func TestCollectedFilesStayApart(t *testing.T) {
+	for name, c := range map[string]struct{ first, second, want string }{
+		"xml":  {`<?xml version="1.0"?><a/>`, "<b/>", "<Batch><a/><b/></Batch>"},
+		"text": {"1,2", "3,4\n", "1,2\n3,4\n"},
+		"json": {"{}", "[]", "{}\n[]"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newFlows(t, `
+workflows:
+  join: {from: [{files: raw, settle: 0s}], correlate: [], steps: [{collect: 2}, {send: log}]}
+`)
+			s.write("raw/1", c.first)
+			s.write("raw/2", c.second)
+			s.run(0, "run", "--once")
+			equal(t, s.read("out/log"), c.want)
+		})
+	}
+}
+
+func TestResumingRecordsDoesNotRepeatAShortOneBetweenThem(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, `
+receive:
+  in: {from: [{files: in, settle: 0s}], steps: [{decode: s.xsd}, {promote: {N: "string(/*)"}}]}
+send:
+  log: {filter: len(N) == 1, steps: [{encode: s.xsd}], to: {file: out/log, mode: append}}
+`)
+	s.write("in/a.csv", "77\n5\n88\n")
+	s.run(0, "infer", "in/a.csv", "-o", "s.xsd", "--no-header", "--layout", "delimited", "--delimiter", ",")
+	s.run(3, "run", "--once")
+	s.edit("trestle.yaml", "== 1", "> 0")
+	s.run(0, "resume", "--all")
+	s.run(0, "run", "--once")
+	equal(t, strings.Fields(s.read("out/log")), []string{"5", "77", "88"})
+}
