@@ -3,9 +3,11 @@ package e2e
 import (
 	"fmt"
 	"math/rand/v2"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 
 	"trestle/internal/testserver"
@@ -175,4 +177,63 @@ send:
 	s.run(0, "resume", "--all")
 	s.run(0, "run", "--once")
 	equal(t, strings.Fields(s.read("out/log")), []string{"5", "77", "88"})
+}
+
+func TestTheJobsOfEndedBranchesAreCalledOff(t *testing.T) {
+	s := newFlows(t, `
+workflows:
+  tidy:
+    steps:
+      - try:
+          - parallel:
+              - steps: [{delete: keep.txt}]
+              - steps: [{fail: stop}]
+        catch: []
+      - list: .
+`)
+	s.write("keep.txt", "kept")
+	s.start("tidy")
+	s.run(0, "run", "--once")
+	equal(t, s.read("keep.txt"), "kept")
+}
+
+func TestSecretsStayOutOfAHistory(t *testing.T) {
+	s := newFlows(t, `
+workflows:
+  leak:
+    steps: [{let: {header: "Bearer ${API_KEY}"}}, {fail: "refused {{ header }} for ${REGION}"}]
+`)
+	s.env = append(s.env, "API_KEY=planted-secret", "REGION=north")
+	id := s.start("leak")
+	_, log := s.run(3, "run", "--once")
+	shown, _ := s.run(0, "show", id)
+	contains(t, shown, "refused Bearer *** for north")
+	equal(t, strings.Contains(log+shown, "planted-secret"), false)
+}
+
+func TestAQueueThatIsGivenSessionsStrandsNothing(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "queues: {jobs: {}}")
+	s.run(0, "queue", "send", "jobs", "sorted", "--session", "s1")
+	s.run(0, "queue", "send", "jobs", "stray")
+	s.edit("trestle.yaml", "{}", "{sessions: true}")
+	equal(t, s.records("queue", "receive", "jobs")[0].Body, "sorted")
+	equal(t, s.records("queue", "peek", "jobs", "--dead")[0].Body, "stray")
+}
+
+func TestOfLargeRequestsWithOneKeyOneIsStoredAndTheOthersAreDuplicates(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, `
+receive: {in: {from: [{http: /in, auth: none}]}}
+send: {out: {filter: "true", to: {file: "out/{{ BTS.MessageID }}"}}}
+`)
+	running, body := s.serve(), strings.Repeat("x", 3<<20)
+	var requests sync.WaitGroup
+	statuses := make([]int, 4)
+	for i := range statuses {
+		requests.Go(func() { statuses[i], _, _ = running.call(http.MethodPost, "/in", body, "Idempotency-Key", "k") })
+	}
+	requests.Wait()
+	equal(t, statuses, []int{202, 202, 202, 202})
+	equal(t, len(s.records("messages")), 1)
 }

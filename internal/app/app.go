@@ -93,6 +93,7 @@ func Load(dir string, options Options) (*App, error) {
 	if a.connections, err = conn.NewSet(dir, document.Connections); err != nil {
 		return nil, err
 	}
+	b.hideVariables()
 	a.Plan.Redact, a.Plan.Restore = a.connections.Redact, b.restore
 	b.relays(document)
 	if a.Plan.Queues, err = b.queues(document.Queues); err != nil {
@@ -118,15 +119,23 @@ type builder struct {
 	checks    []nameCheck
 	restoring bool // an earlier version, which was checked in its day
 	problems  []error
+	secrets   []string // that variables gave
 }
 
 func (b *builder) decode(written *setting.Node) (*Document, error) {
-	expanded, err := setting.Variables{Dir: b.app.Dir, Lenient: b.WithoutSecrets}.Expand(written)
+	hide := func(secret string) { b.secrets = append(b.secrets, secret) }
+	expanded, err := setting.Variables{Dir: b.app.Dir, Lenient: b.WithoutSecrets, Hide: hide}.Expand(written)
 	if err != nil {
 		return nil, err
 	}
 	var document Document
 	return &document, setting.Decode(expanded, &document)
+}
+
+func (b *builder) hideVariables() {
+	for _, secret := range b.secrets {
+		b.app.connections.Hide(secret)
+	}
 }
 
 // blame notes a mistake at a node, and reports whether there was one.

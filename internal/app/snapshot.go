@@ -110,6 +110,7 @@ func (b *builder) restore(snapshot []byte) (*engine.Plan, error) {
 	if err != nil {
 		return nil, err
 	}
+	earlier.hideVariables()
 	earlier.buildPorts(document)
 	return earlier.app.Plan, errors.Join(earlier.problems...)
 }

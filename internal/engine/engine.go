@@ -33,7 +33,8 @@ type Engine struct {
 	router   *router
 	handover handover
 	loaded   loaded
-	waiters  sync.Map // callers that wait for a reply, by token
+	waiters  sync.Map      // callers that wait for a reply, by token
+	floor    chan struct{} // see guard
 	mux      *http.ServeMux
 	versions sync.Map // earlier plans, by hash
 
@@ -50,7 +51,7 @@ type Engine struct {
 
 // New prepares a run on a store that the caller has acquired. The run ends when ctx does.
 func New(ctx context.Context, plan *Plan, box *store.Store, options Options) (*Engine, error) {
-	e := &Engine{Options: options, plan: plan, store: box, loaded: loaded{store: box}, mux: http.NewServeMux()}
+	e := &Engine{Options: options, plan: plan, store: box, loaded: loaded{store: box}, mux: http.NewServeMux(), floor: make(chan struct{}, 1)}
 	e.stopping, e.stop = context.WithCancelCause(ctx)
 	var abandon context.CancelFunc
 	e.working, abandon = context.WithCancel(context.WithoutCancel(ctx))

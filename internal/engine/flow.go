@@ -30,7 +30,7 @@ type flow struct {
 
 	held    int                         // bytes that the round under way keeps in memory
 	damaged map[store.InstanceKey]error // instances with a cell that cannot be read
-	running map[workflow.Ticket]bool
+	running map[workflow.Ticket]context.CancelFunc
 	outage  error // that the last job met
 	slots   chan struct{}
 	jobs    sync.WaitGroup
@@ -47,8 +47,8 @@ type jobResult struct {
 func (e *Engine) newFlow(ctx context.Context, program *workflow.Program) (*flow, error) {
 	key := store.PortKey(store.Workflow, program.Name)
 	f := &flow{
-		program: program, guard: guard{store: e.store, worker: key},
-		damaged: map[store.InstanceKey]error{}, running: map[workflow.Ticket]bool{}, slots: make(chan struct{}, program.Concurrency),
+		program: program, guard: e.newGuard(key),
+		damaged: map[store.InstanceKey]error{}, running: map[workflow.Ticket]context.CancelFunc{}, slots: make(chan struct{}, program.Concurrency),
 	}
 	f.subscriber, f.engine = &subscriber{key: key, activation: program.Filter}, e
 	f.opens = true
@@ -117,7 +117,7 @@ func (f *flow) Stored(original, size int64) message.Stored {
 }
 
 // Running implements workflow.Host.
-func (f *flow) Running(ticket workflow.Ticket) bool { return f.running[ticket] }
+func (f *flow) Running(ticket workflow.Ticket) bool { return f.running[ticket] != nil }
 
 // turn commits one round of what is waiting: results of jobs, timers, and messages.
 func (f *flow) turn(ctx context.Context) (next pause, err error) {
@@ -156,8 +156,16 @@ func (f *flow) turn(ctx context.Context) (next pause, err error) {
 		return idle, err
 	}
 	f.retire(results)
+	// The jobs of branches that were ended, by a failure or by a person, must not go on.
+	for ticket, cancel := range f.running {
+		if !r.wants(ticket) {
+			cancel()
+		}
+	}
 	for _, job := range r.effects.Jobs {
-		f.start(job)
+		if r.wants(job.Ticket) {
+			f.start(job)
+		}
 	}
 	return again, f.guard.survived(ctx, r.count)
 }
@@ -176,10 +184,12 @@ func (f *flow) retire(results []jobResult) {
 
 func (f *flow) start(job workflow.Ticketed) {
 	e := f.engine
-	f.running[job.Ticket] = true
+	ctx, cancel := context.WithCancel(e.working)
+	f.running[job.Ticket] = cancel
 	e.busy.Add(1)
 	f.jobs.Go(func() {
 		defer e.rest()
+		defer cancel()
 		select {
 		case f.slots <- struct{}{}:
 		case <-e.stopping.Done():
@@ -187,9 +197,14 @@ func (f *flow) start(job workflow.Ticketed) {
 		}
 		result := jobResult{Ticket: job.Ticket}
 		result.err = step.Safely(func() (err error) {
-			result.apply, err = job.Job(e.working)
+			if err = ctx.Err(); err == nil {
+				result.apply, err = job.Job(ctx)
+			}
 			return err
 		})
+		if ctx.Err() != nil && result.err != nil {
+			result.err = ctx.Err() // whatever the job made of that, no server is away
+		}
 		if <-f.slots; e.working.Err() != nil {
 			return // it was cut short, and the next run does it again
 		}

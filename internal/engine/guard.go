@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"time"
 
 	"trestle/internal/store"
 )
@@ -22,22 +23,50 @@ var errCondemned = errors.New("the server died each time it came to this message
 type guard struct {
 	store   *store.Store
 	worker  string
+	floor   chan struct{} // the engine's: suspects work one at a time, so that only the one at fault gathers more strikes
+	holding bool
 	loaded  bool
 	strikes int // that this run inherited, until it is past their span
 	stored  int
 	passed  int
 }
 
+func (e *Engine) newGuard(worker string) guard {
+	return guard{store: e.store, worker: worker, floor: e.floor}
+}
+
 // begin must come before any risky work.
 func (g *guard) begin(ctx context.Context) (err error) {
-	if g.loaded {
-		return nil
+	if !g.loaded {
+		if g.strikes, err = g.store.Strikes(ctx, g.worker); err != nil {
+			return err
+		}
 	}
-	if g.strikes, err = g.store.Strikes(ctx, g.worker); err == nil {
+	if g.takeFloor(); !g.loaded {
 		err = g.set(ctx, g.strikes+1)
+		g.loaded = err == nil
 	}
-	g.loaded = err == nil
 	return err
+}
+
+// takeFloor does not wait long, since the holder may be waiting for a slow server.
+func (g *guard) takeFloor() {
+	const suspect, patience = 3, 2 * time.Second
+	if g.holding || g.strikes < suspect {
+		return
+	}
+	select {
+	case g.floor <- struct{}{}:
+		g.holding = true
+	case <-time.After(patience):
+	}
+}
+
+func (g *guard) leaveFloor() {
+	if g.holding {
+		g.holding = false
+		<-g.floor
+	}
 }
 
 // limit is the most messages that may be under way at once.
@@ -53,6 +82,7 @@ func (g *guard) hopeless() bool { return g.strikes > len(cautions) }
 
 // survived follows a commit of some messages.
 func (g *guard) survived(ctx context.Context, messages int) error {
+	defer g.leaveFloor()
 	if g.passed += messages; g.condemned() || g.passed >= cautions[g.strikes].span {
 		g.strikes = 0
 	}
@@ -60,7 +90,10 @@ func (g *guard) survived(ctx context.Context, messages int) error {
 }
 
 // rest is for a worker that stops working, so that no later kill is held against its next message.
-func (g *guard) rest(ctx context.Context) error { return g.set(ctx, 0) }
+func (g *guard) rest(ctx context.Context) error {
+	defer g.leaveFloor()
+	return g.set(ctx, 0)
+}
 
 func (g *guard) set(ctx context.Context, strikes int) error {
 	if strikes == g.stored {

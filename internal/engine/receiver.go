@@ -53,7 +53,7 @@ func (e *Engine) newReceiver(port *ReceivePort) error {
 	p := newPipeline(port)
 	r := &receiver{
 		engine: e, port: port, key: p.port, pipeline: p, parcels: make(chan *parcel, 1024),
-		guard: guard{store: e.store, worker: p.port}, intakeGuard: guard{store: e.store, worker: p.port + "/intake"},
+		guard: e.newGuard(p.port), intakeGuard: e.newGuard(p.port + "/intake"),
 		pending: map[int64]*progress{0: newProgress(false)}, stalled: make(chan struct{}),
 	}
 	r.intake = e.addWorker(r.key, "intake", r.admit)

@@ -60,15 +60,18 @@ func (f *flow) newRound(ctx context.Context) *round {
 
 // gather finds what is due, and returns how long to wait if nothing is.
 func (r *round) gather() (pause, error) {
-	var next time.Time
-	var err error
-	if r.due, next, err = r.engine.store.DueInstances(r.ctx, r.key, min(mostDue, r.guard.limit())); err != nil {
-		return idle, err
-	}
 	portions, wait, err := r.next(r.ctx, min(attemptLimit, r.guard.limit()))
-	if r.portions, r.effects.Now = portions, time.Now(); wait == again {
-		return again, err
+	if err != nil || wait == again {
+		return wait, err
 	}
+	// Timers keep their place in the backlog, so a message that arrived in time is not beaten by its timeout.
+	var reached int64
+	if len(portions) > 0 {
+		reached = portions[len(portions)-1].work.Batch
+	}
+	var next time.Time
+	r.due, next, err = r.engine.store.DueInstances(r.ctx, r.key, reached, min(mostDue, r.guard.limit()))
+	r.portions, r.effects.Now = portions, time.Now()
 	return until(next), err
 }
 
@@ -84,7 +87,6 @@ func (r *round) play(results []jobResult) error {
 			return err
 		}
 	}
-	// Messages come before timers, so that one which arrived in time is not beaten by a timeout after a restart.
 	for _, p := range r.portions {
 		if err := r.consume(p); err != nil {
 			return err
@@ -139,6 +141,12 @@ func (r *round) consume(p *portion) error {
 	}
 	r.out.suspendFailed(r.key, failed...)
 	return nil
+}
+
+// wants reports whether, after this round, a thread may still wait for a job.
+func (r *round) wants(ticket workflow.Ticket) bool {
+	l, touched := r.instances[r.instanceKey(ticket.Instance)]
+	return !touched || l.Instance != nil && l.Awaits(ticket)
 }
 
 // dispatch gives a message to the instance that it belongs to, or starts one. It sets m.Err if it can do neither.

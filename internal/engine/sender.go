@@ -33,7 +33,7 @@ type sender struct {
 
 func (e *Engine) newSender(port *SendPort) *sender {
 	key := store.PortKey(store.SendPort, port.Name)
-	s := &sender{port: port, guard: guard{store: e.store, worker: key}}
+	s := &sender{port: port, guard: e.newGuard(key)}
 	s.subscriber, s.engine, s.ordered = &subscriber{key: key, sends: true, archive: port.Archive}, e, port.Ordered
 	s.opens = len(port.Steps) > 0
 	if port.Filter != nil {

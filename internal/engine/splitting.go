@@ -37,6 +37,7 @@ type slice struct {
 // run commits batches until the original ends; or just one, and a small one, while the guard is careful.
 func (s *splitting) run(ctx context.Context) error {
 	if s.guard.careful() {
+		s.guard.takeFloor()
 		one := s.read(s.guard.limit())
 		if s.guard.condemned() && len(one.batch.Messages) > 0 {
 			one.batch.Messages[0].Err = &step.Failure{Stage: "receive", Err: errCondemned}

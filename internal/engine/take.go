@@ -124,17 +124,30 @@ func (r *receiver) storeOriginals(ctx context.Context, all []taken) []*progress 
 			ids, size = append(ids, body.Original()), size+body.Size()
 		}
 		if err := out.commit(ctx); err != nil {
-			for _, id := range ids {
-				r.finished(id)
-			}
+			r.discard(ctx, ids)
+			clear(watched[first:])
 			for _, t := range all[first:] {
 				t.Outcome = adapter.Outcome{Err: err}
+				// A request with the same key may have been stored while this one was being read.
+				if seen, _ := t.duplicate(ctx, map[string]bool{}); seen {
+					t.Outcome = adapter.Outcome{Duplicate: true}
+				}
 			}
 			break
 		}
 		r.processor.poke()
 	}
 	return watched
+}
+
+// discard gives up originals that could not be sealed.
+func (r *receiver) discard(ctx context.Context, originals []int64) {
+	out := r.engine.newOutbox()
+	for _, id := range originals {
+		r.finished(id)
+		out.SetOriginalState(id, store.Void)
+	}
+	_ = out.commit(ctx) // at worst their chunks stay until the next start
 }
 
 func (r *receiver) seal(out *outbox, t taken, body message.Stored) (watched *progress) {

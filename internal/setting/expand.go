@@ -14,7 +14,11 @@ type Variables struct {
 	Dir string // where relative paths start
 	// Lenient marks a value whose variable is missing as Unset, where otherwise that is an error.
 	Lenient bool
+	// Hide, if set, is given the values whose names say that they are secret.
+	Hide func(secret string)
 }
+
+var secretName = regexp.MustCompile(`(?i)(secret|password|passwd|_pwd|token|key)(\.\w+)?$|secrets[/\\]`)
 
 var variable = regexp.MustCompile(`\$?\$\{([^}]*)\}`)
 
@@ -26,8 +30,12 @@ func (v Variables) Expand(node *Node) (*Node, error) {
 		if strings.HasPrefix(written, "$$") {
 			return written[1:]
 		}
-		value, err := v.value(written[2 : len(written)-1])
+		reference := written[2 : len(written)-1]
+		value, err := v.value(reference)
 		if err == nil {
+			if name, _, _ := strings.Cut(reference, ":-"); v.Hide != nil && secretName.MatchString(name) {
+				v.Hide(value)
+			}
 			return value
 		}
 		if expanded.Unset = true; !v.Lenient {

@@ -83,8 +83,12 @@ func (u *Unit) WakeBusy(workflow string) {
 }
 
 // DueInstances returns up to limit instances whose time has come, and when the next one's comes after those (or the zero time).
-func (s *Store) DueInstances(ctx context.Context, workflow string, limit int) (due []InstanceKey, next time.Time, err error) {
+// Given the id of a batch, it goes by the time at which that was published.
+func (s *Store) DueInstances(ctx context.Context, workflow string, batch int64, limit int) (due []InstanceKey, next time.Time, err error) {
 	now := time.Now().UnixMicro()
+	if batch != 0 {
+		now = min(now, batch/idsPerMicrosecond)
+	}
 	due, err = list(ctx, s, (*InstanceKey).columns,
 		"select batch, member, workflow from instances where workflow = ? and wake > 0 and wake <= ? order by wake limit ?", workflow, now, limit)
 	if err != nil {

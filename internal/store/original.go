@@ -21,7 +21,8 @@ const (
 	Held  = "held"  // sealed, and waiting for its source to commit
 	Ready = "ready" // to be processed
 	Done  = "done"  // kept for the batches that refer to it
-	// An original is also "open" while its chunks are written, and "void" once it is to be removed.
+	Void  = "void"  // to be removed
+	// An original is also "open" while its chunks are written.
 )
 
 // Original is an arrival that is stored before it is processed.
@@ -68,7 +69,7 @@ func (s *Store) WriteBody(ctx context.Context, unit *Unit, from io.Reader) (mess
 	})
 	if err = cmp.Or(err, flushing.Wait()); err != nil {
 		abandon := s.NewUnit()
-		abandon.SetOriginalState(body.id, "void")
+		abandon.SetOriginalState(body.id, Void)
 		return nil, errors.Join(err, s.Commit(context.WithoutCancel(ctx), abandon))
 	}
 	return body, nil

@@ -21,6 +21,7 @@ type Queue struct {
 const (
 	reasonExpired   = "TTLExpiredException"
 	reasonExhausted = "MaxDeliveryCountExceeded"
+	reasonNoSession = "SessionIdMissing"
 )
 
 // queueTx is one change to one queue, at one reading of the clock.
@@ -109,6 +110,9 @@ func (q *queueTx) makeReady(e *Entry, data []byte) error {
 	if !q.Sessions {
 		return q.insert(e, data)
 	}
+	if e.Session == "" {
+		return q.makeDead(e, reasonNoSession, "it was sent before the queue had sessions")
+	}
 	e.lane = e.Session
 	return errors.Join(q.insert(e, data), q.exec(`insert into queue_sessions values (?, ?, ?, '', 0, null)
 		on conflict (queue, session) do update set head = excluded.head where queue_sessions.head = 0 or queue_sessions.head > excluded.head`,
@@ -158,7 +162,25 @@ func (q *queueTx) sweep() (behind bool, err error) {
 			err = q.moveOn(&due[i])
 		}
 	}
-	return len(lapsed) == limit || len(due) == limit, err
+	if err != nil || len(lapsed) == limit || len(due) == limit {
+		return err == nil, err
+	}
+	return q.sortIntoSessions(limit)
+}
+
+// sortIntoSessions moves the entries that were sent before the queue had sessions, which no receiver could reach.
+func (q *queueTx) sortIntoSessions(limit int) (behind bool, err error) {
+	if !q.Sessions {
+		return false, nil
+	}
+	strays, err := list(context.Background(), q, (*Entry).columns,
+		"select "+entryColumns+" from queue_entries where queue = ? and box = ? and lane = '' order by sequence limit ?", q.Name, boxReady, limit)
+	for i := 0; i < len(strays) && err == nil; i++ {
+		if err = q.remove(&strays[i]); err == nil {
+			err = q.makeReady(&strays[i], strays[i].data())
+		}
+	}
+	return len(strays) == limit, err
 }
 
 func (q *queueTx) moveOn(e *Entry) (err error) {

@@ -192,3 +192,17 @@ func TestRetentionSparesWhatIsUnfinishedAndItsOriginal(t *testing.T) {
 		must(t, iotest.TestReader(batch.Messages[0].Body.Open(), []byte("original")))
 	}
 }
+
+func TestATimerIsNotDueBeforeTheMessagesThatWerePublishedEarlier(t *testing.T) {
+	s := openStore(t, t.TempDir())
+	wake := time.Now().Add(-time.Minute)
+	commit(t, s, func(u *Unit) {
+		u.AddInstance(&Instance{InstanceKey: InstanceKey{Workflow: "w"}, Wake: wake.UnixMicro()})
+	})
+	for reached, want := range map[int64]int{idAt(wake.Add(-time.Second)): 0, idAt(wake.Add(time.Second)): 1, 0: 1} {
+		due, _, err := s.DueInstances(t.Context(), "w", reached, 10)
+		if must(t, err); len(due) != want {
+			t.Errorf("with the backlog at %d, %d are due, want %d", reached, len(due), want)
+		}
+	}
+}

@@ -182,9 +182,15 @@ func (i *Instance) Answer(token string, m *message.Message) bool {
 // Finish gives a thread the outcome of its job.
 func (i *Instance) Finish(effects *Effects, ticket Ticket, result func(*Thread) error, err error) {
 	i.effects = effects
-	if t := i.thread(ticket.Thread); t != nil && t.Finished == ticket.Step && t.Wait != nil {
-		t.finishJob(result, err)
+	if i.Awaits(ticket) {
+		i.thread(ticket.Thread).finishJob(result, err)
 	}
+}
+
+// Awaits reports whether a thread still waits for a job.
+func (i *Instance) Awaits(ticket Ticket) bool {
+	t := i.thread(ticket.Thread)
+	return t != nil && !i.Done && t.Finished == ticket.Step && t.Wait != nil
 }
 
 // Resume lets a suspended instance go on, at the step that failed.
