@@ -34,6 +34,8 @@ type Program struct {
 	current *function // that is being compiled
 	pending []*function
 	depth   int
+
+	hasStatics bool
 }
 
 // New returns a program. files, if set, gives the source files that may declare a type with a simple name.
@@ -83,6 +85,9 @@ func (p *Program) Call(method *vm.Method, args ...vm.Code) (code vm.Code, err er
 	err = p.link(func() { code = method.Body(method.Result, args) })
 	return code, err
 }
+
+// HasStatics reports whether the code compiled so far uses a static field.
+func (p *Program) HasStatics() bool { return p.hasStatics }
 
 // Construct compiles the making of an object with no arguments.
 func (p *Program) Construct(t *vm.Type) (code vm.Code, err error) {

@@ -79,9 +79,21 @@ func fieldAddress(object vm.Code, slot int) func(*vm.Machine) *vm.Value {
 func (k *class) staticFields(m *vm.Machine) *vm.Instance {
 	fields, fresh := m.Statics(k.Type, k.statics.zero)
 	if fresh {
-		k.statics.run(m)
+		k.setUpStatics(m)
 	}
 	return fields
+}
+
+// setUpStatics leaves no half-made fields behind if it fails, since they outlive the run.
+func (k *class) setUpStatics(m *vm.Machine) {
+	done := false
+	defer func() {
+		if !done {
+			m.ForgetStatics(k.Type)
+		}
+	}()
+	k.statics.run(m)
+	done = true
 }
 
 func (k *class) defineField(d *vm.Members, m member) {
@@ -97,6 +109,7 @@ func (k *class) defineField(d *vm.Members, m member) {
 	getter.Address = func(args []vm.Code) vm.Code {
 		if k.program.use(setUp); m.Static {
 			k.program.use(&side.needs)
+			k.program.hasStatics = true
 			args = []vm.Code{vm.Of(k.Type, k.staticFields)}
 		}
 		return vm.Of(t, fieldAddress(args[0], slot))

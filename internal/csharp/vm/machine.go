@@ -158,6 +158,14 @@ func (m *Machine) Statics(class *Type, zero []Value) (fields *Instance, fresh bo
 	return m.statics[class], true
 }
 
+// ForgetStatics drops the static fields of a class, so that they are set up again on their next use.
+func (m *Machine) ForgetStatics(class *Type) { delete(m.statics, class) }
+
+// TakeStatics moves the static fields of another machine to this one, which has run nothing yet.
+func (m *Machine) TakeStatics(from *Machine) {
+	m.statics, m.allocated, from.statics = from.statics, from.allocated, nil
+}
+
 // NewInstance returns an object with a copy of the fields.
 func (m *Machine) NewInstance(class *Type, fields []Value) *Instance {
 	m.Allocate((1 + len(fields)) * ValueSize)

@@ -169,6 +169,9 @@ func (c *call) run(x *xpath.Context, at xpath.Node, run func(*vm.Machine) xpath.
 	first := len(t.args)
 	for _, arg := range c.args {
 		v := arg(x, at)
+		if c.host.program.HasStatics() {
+			v.Str = strings.Clone(v.Str) // a static field must not hold on to the message
+		}
 		t.args = append(t.args, v)
 	}
 	t.first = first

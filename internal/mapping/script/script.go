@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"trestle/internal/csharp"
@@ -26,6 +27,10 @@ type Host struct {
 	program *csharp.Program
 	spaces  map[string]*space
 	state   xslt.State[*transform]
+
+	// Static fields outlive a message, so transforms that may use them take turns, and hand them on.
+	turn    sync.Mutex
+	statics vm.Machine
 }
 
 // space is what the functions of one XML namespace belong to.
@@ -52,7 +57,17 @@ func New(files *project.Project, path string) *Host {
 	h.state.New = func(c *xpath.Context) *transform {
 		t := &transform{objects: make([]vm.Value, len(h.spaces))}
 		t.Host, t.Clock = t, func() time.Time { return xslt.Now(c) }
+		if h.program.HasStatics() {
+			h.turn.Lock()
+			t.TakeStatics(&h.statics)
+		}
 		return t
+	}
+	h.state.End = func(t *transform) {
+		if h.program.HasStatics() {
+			h.statics.TakeStatics(&t.Machine)
+			h.turn.Unlock()
+		}
 	}
 	return h
 }

@@ -3,6 +3,7 @@ package script_test
 import (
 	"fmt"
 	"strings"
+	"sync"
 	"testing"
 	"testing/fstest"
 
@@ -12,7 +13,7 @@ import (
 )
 
 const code = `int count; static int shared;
-	public int Next() { return ++count + shared++; }
+	public int Next() { return ++count; } public int Number() { return ++shared; } public string Late() { return Shop.Codes.Late; }
 	public double Sum(double a, double b) { return a + b; }
 	public decimal Whole(int n) { return n * 1.00m; }
 	public bool Same(bool b) { return b; }
@@ -31,6 +32,7 @@ func load(expression string) (*mapping.Map, error) {
 	return mapping.Load(fstest.MapFS{
 		"maps/m.xsl":     {Data: []byte(sheet)},
 		"maps/Helper.cs": {Data: []byte("namespace Shop { public class Helper { public string Tag(string s) { return Words.Euro + s; } } }")},
+		"lib/Codes.cs":   {Data: []byte(`namespace Shop { static class Codes { public static string Late = "".Substring(1); } }`)},
 		"old/Helper.cs":  {Data: []byte("namespace Shop { public class Helper { } }")},
 		"lib/Words.cs":   {Data: []byte("namespace Shop { static class Words { public const string Euro = \"\x80\"; } }")},
 	}, "maps/m.xsl", mapping.Options{})
@@ -44,7 +46,7 @@ func input(t testing.TB) mapping.Input {
 
 func TestAStylesheetCallsCSharp(t *testing.T) {
 	for expression, want := range map[string]string{
-		"concat(s:Next(), s:Next())":                           "13",
+		"concat(s:Next(), s:Next())":                           "12",
 		"concat(s:Sum(0.1, '0.2'), s:Sum('', 1))":              "0.30000000000000004NaN",
 		"concat(s:Whole('2.5'), s:Same('false'), s:Same(r/b))": "2truefalse",
 		"s:Later('2024-02-28T10:00:00Z')":                      "2024-02-29T10:00:00Z",
@@ -57,6 +59,38 @@ func TestAStylesheetCallsCSharp(t *testing.T) {
 			if got, err := m.Append(nil, input(t)); string(got) != want {
 				t.Errorf("%s gives %s, %v; want %s", expression, got, err, want)
 			}
+		}
+	}
+}
+
+func TestStaticFieldsOutliveTheMessage(t *testing.T) {
+	m, err := load("concat(s:Number(), ' ', s:Next(), ' ', s:Number())")
+	testserver.Must(t, err)
+	const messages = 50
+	var results sync.Map
+	var group sync.WaitGroup
+	for range messages {
+		in := input(t)
+		group.Go(func() {
+			got, err := m.Append(nil, in)
+			results.Store(string(got), err)
+		})
+	}
+	group.Wait()
+	for i := range messages {
+		want := fmt.Sprintf("%d 1 %d", 2*i+1, 2*i+2)
+		if err, ok := results.Load(want); !ok || err != nil {
+			t.Fatalf("no message gave %q: %v", want, err)
+		}
+	}
+}
+
+func TestAStaticFieldThatCannotBeSetUpFailsEveryMessage(t *testing.T) {
+	m, err := load("s:Late()")
+	testserver.Must(t, err)
+	for range 2 {
+		if _, err := m.Append(nil, input(t)); !strings.Contains(fmt.Sprint(err), "ArgumentOutOfRange") {
+			t.Errorf("got %v", err)
 		}
 	}
 }

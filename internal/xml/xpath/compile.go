@@ -80,6 +80,9 @@ func (k *compiler) binary(op string, left, right *Code) *Code {
 	case "|":
 		return union(left.NeedNodes("'|'").Nodes, right.NeedNodes("'|'").Nodes)
 	}
+	if k.Order != nil && (op[0] == '<' || op[0] == '>') {
+		return k.Order(op, left, right)
+	}
 	if relation, ok := relations[op]; ok {
 		return OfBool(comparison(relation, left, right))
 	}

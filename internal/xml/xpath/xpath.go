@@ -21,6 +21,8 @@ type Options struct {
 	Function func(name *tree.Name, args []*Code) *Code
 	// Arithmetic, if set, compiles + - * div and mod. A negation reaches it as a subtraction from 0.
 	Arithmetic func(op string, left, right *Code) *Code
+	// Order, if set, compiles < <= > and >=.
+	Order func(op string, left, right *Code) *Code
 }
 
 // Expr is a compiled expression, safe to share between goroutines.

@@ -137,7 +137,7 @@ func failing(err error) *xpath.Code {
 
 func (k *compiler) xpathOptions(e element) xpath.Options {
 	return xpath.Options{
-		Namespace: e.resolve, AnyNamespace: k.AnyNamespace, Arithmetic: k.Arithmetic, Variable: k.variable,
+		Namespace: e.resolve, AnyNamespace: k.AnyNamespace, Arithmetic: k.Arithmetic, Order: k.Order, Variable: k.variable,
 		Function: func(name *tree.Name, args []*xpath.Code) *xpath.Code { return k.call(e, name, args) },
 	}
 }

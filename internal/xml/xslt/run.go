@@ -51,7 +51,12 @@ type run struct {
 	sortRoom     sortRoom
 }
 
-type heldState struct{ owner, value any }
+type stateOwner interface{ end(value any) }
+
+type heldState struct {
+	owner stateOwner
+	value any
+}
 
 func runOf(c *xpath.Context) *run { return c.Host.(*run) }
 
@@ -89,7 +94,14 @@ func (r *run) end() {
 	r.sheet.runs.Put(r)
 }
 
+func (r *run) endStates() {
+	for _, held := range r.states {
+		held.owner.end(held.value)
+	}
+}
+
 func (r *run) transform() error {
+	defer r.endStates()
 	r.failed = true // should it panic
 	err := xpath.Try(func() {
 		r.current = r.root

@@ -46,9 +46,9 @@ type Options struct {
 	// Build reports a call that cannot run with xpath.Fail, as the code that it makes reports a fault.
 	Function func(name *tree.Name) xpath.Function
 
-	// AnyNamespace and Arithmetic are as in xpath.Options.
-	AnyNamespace bool
-	Arithmetic   func(op string, left, right *xpath.Code) *xpath.Code
+	// AnyNamespace, Arithmetic and Order are as in xpath.Options.
+	AnyNamespace      bool
+	Arithmetic, Order func(op string, left, right *xpath.Code) *xpath.Code
 	// ImplicitParameters makes each undeclared variable a parameter, which is an empty node-set unless it is given.
 	ImplicitParameters bool
 }
@@ -187,13 +187,21 @@ func Now(c *xpath.Context) time.Time {
 // State gives functions a value that is made anew for each transform, such as an instance of a script.
 type State[T any] struct {
 	New func(*xpath.Context) T
+	// End, if set, is called when that transform ends, however it does.
+	End func(T)
+}
+
+func (s *State[T]) end(value any) {
+	if s.End != nil {
+		s.End(value.(T))
+	}
 }
 
 // Get returns the value of the transform that a function runs in, making it on first use.
 func (s *State[T]) Get(c *xpath.Context) T {
 	r := runOf(c)
 	for _, held := range r.states {
-		if held.owner == any(s) {
+		if held.owner == stateOwner(s) {
 			return held.value.(T)
 		}
 	}
