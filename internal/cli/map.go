@@ -5,9 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -179,24 +177,11 @@ func (c *mapCommand) load(s *session, dir string, files *project.Project, holdsS
 		return nil, usageError{fmt.Errorf("%s is not inside %s", c.Map, dir)}
 	}
 	if holdsSchemas && slices.Contains([]string{".yaml", ".yml"}, strings.ToLower(filepath.Ext(file))) {
-		if options.Schemas, err = schema.LoadProject(files, schemasIn(files)); err != nil {
+		if options.Schemas, err = schema.LoadProject(files, schema.Find(files, nil)); err != nil {
 			s.say("%v", err) // the map may need none of the schemas that failed
 		}
 	}
 	return mapping.Load(files, filepath.ToSlash(file), options)
-}
-
-func schemasIn(files fs.FS) (paths []string) {
-	_ = fs.WalkDir(files, ".", func(name string, entry fs.DirEntry, _ error) error { // what cannot be listed holds no schemas
-		if entry != nil && entry.IsDir() && name != "." && entry.Name()[0] == '.' {
-			return fs.SkipDir
-		}
-		if strings.EqualFold(path.Ext(name), ".xsd") {
-			paths = append(paths, name)
-		}
-		return nil
-	})
-	return paths
 }
 
 func readDocument(s *session, file string) (*tree.Doc, error) {

@@ -90,6 +90,14 @@ func TestAMapsOwnPrefixesKeepTheirMeaning(t *testing.T) {
 	}
 }
 
+func TestATestThatXPathWouldMisjudgeFailsTheMessage(t *testing.T) {
+	for test, want := range map[string]string{`Note > 1`: "have no order", `string('false')`: `found the text "false"`} {
+		if got := mapped(t, "to: R\nfields:\n  a:\n    text: x\n    if: "+test, mapping.Options{}); !strings.Contains(got, want) {
+			t.Errorf("%s gave %s", test, got)
+		}
+	}
+}
+
 func TestYAMLFunctionsGiveTheirValues(t *testing.T) {
 	for expression, want := range map[string]string{
 		`0.1 + 0.2`:                             "0.3",
@@ -104,6 +112,10 @@ func TestYAMLFunctionsGiveTheirValues(t *testing.T) {
 		`concat(min(Line/Count), max(Line, Price), ' ', avg(Line[@sku='b']/Price), abs(-1.50))`: "319.99 0.151.50",
 		`concat(parse-decimal('1.234,50', ','), parse-decimal("1'000-", '.'))`:                  "1234.50-1000",
 		`format-number(12345678901234567.895, '#,##0.00')`:                                      "12,345,678,901,234,567.90",
+
+		`concat('2030-01-31' < today(), '2030-05-06T08:00:00+02:00' >= now())`:           "truefalse",
+		`concat('+5.00' > 1, '12345678901234567.2' > '12345678901234567.1', 2 <= '2.0')`: "truetruetrue",
+		`concat(Blank > 1, Missing < 1, number(Note) > 1, Line/Price > 19)`:              "falsefalsefalsetrue",
 
 		`reformat-date(Date, 'yyyyMMdd', 'dd MMM yyyy')`:          "31 Jan 2024",
 		`count(reformat-date(Blank, 'yyyyMMdd', 'yyyy'))`:         "0",

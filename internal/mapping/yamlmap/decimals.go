@@ -27,13 +27,19 @@ func readDecimal(d *apd.Decimal, text string) *apd.Decimal {
 	if text == "" {
 		xpath.Failf("a number is absent or empty; use coalesce() to give it a default")
 	}
-	if len(text) <= maxDigits {
-		if _, _, err := exact.SetString(d, text); err == nil && d.Form == apd.Finite {
-			return d
-		}
+	if !isDecimal(d, text) {
+		xpath.Failf("%.60q is not a number", text)
 	}
-	xpath.Failf("%.60q is not a number", text)
-	return nil
+	return d
+}
+
+// isDecimal reads text into d, and reports whether it is a number.
+func isDecimal(d *apd.Decimal, text string) bool {
+	if len(text) > maxDigits {
+		return false
+	}
+	_, _, err := exact.SetString(d, text)
+	return err == nil && d.Form == apd.Finite
 }
 
 func decimalValue(c *context, d *apd.Decimal) xpath.Value {

@@ -84,8 +84,9 @@ func wholeNumber(c *context, n node, arg *code, least, most int) int {
 }
 
 func choose(args []*code) *code {
+	holds := condition(args[0])
 	return xpath.OfValue(xpath.Any, func(c *context, n node) xpath.Value {
-		if args[0].Bool(c, n) {
+		if holds(c, n) {
 			return args[1].Value(c, n)
 		}
 		return args[2].Value(c, n)

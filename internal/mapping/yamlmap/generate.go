@@ -196,7 +196,7 @@ func (g *generator) field(t target, f *field, at scope) {
 	at = g.variables(f.Let, key, at)
 	if f.If != nil {
 		test, _ := g.expression(f.If, key, at)
-		g.open("if", "test", test)
+		g.open("if", "test", "if("+test+", true(), false())") // for the check that if() makes
 		g.blame(f.If, key)
 		defer g.out.End()
 	}

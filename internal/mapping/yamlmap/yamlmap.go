@@ -32,7 +32,7 @@ type document struct {
 
 // Options returns what the engine needs to run a YAML map.
 func Options() xslt.Options {
-	return xslt.Options{AnyNamespace: true, ImplicitParameters: true, Arithmetic: arithmetic, Function: function}
+	return xslt.Options{AnyNamespace: true, ImplicitParameters: true, Arithmetic: arithmetic, Order: order, Function: function}
 }
 
 // Parse reads a map, and holds it against those of its schemas that the catalog, which may be nil, has.
