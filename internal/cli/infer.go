@@ -191,6 +191,7 @@ func factsOf(r *infer.Result) (facts [][2]string) {
 	add(r.Delimiter != "", "Delimiter", strconv.Quote(r.Delimiter))
 	add(r.Layout == infer.Delimited, "Quote", cmp.Or(r.Quote, "none"))
 	add(true, "Code page", r.Charset)
+	add(r.ByBytes, "Widths", "in bytes")
 	add(true, "Line end", strings.NewReplacer("\r", "CR", "\n", "LF").Replace(r.LineEnd))
 	add(r.TitleRows > 0, "Title rows", r.TitleRows)
 	add(r.Layout != infer.Lines && r.Nesting == "", "Header row", map[bool]string{true: "yes", false: "no"}[r.Header])

@@ -71,6 +71,9 @@ func (b *builder) record(index int) {
 	if end-index > 3 && !b.lenient && len(n.delimiter.text) == 1 && n.delimiter.loose == "" {
 		b.dropSpaces(n, b.tokens[index+2:end])
 	}
+	if n.kind == positional && (b.g.earlyEnd || b.g.earlyOmit) && !b.g.byBytes {
+		b.checkAccents(index, end)
+	}
 	if n.shuffled {
 		slices.SortFunc(b.tokens[index+1:end], func(x, y token) int { return x.node.place - y.node.place })
 	}
@@ -157,6 +160,12 @@ func (b *builder) value(t *token) string {
 	}
 	if n.typed && !b.lenient && value != "" && (value[0] == ' ' || value[len(value)-1] == ' ') {
 		value = strings.Trim(value, " ")
+	}
+	if value != "" && (value[0] == noBreakSpace[0] || value[len(value)-1] == noBreakSpace[1]) {
+		value = b.trimNoBreak(n, value)
+	}
+	if t.flags&wrapped != 0 && (t.flags&odd != 0 || strings.IndexByte(value, '\n') >= 0) {
+		b.checkQuotedLines(t, value)
 	}
 	if t.flags&^(wrapped|escaped) != 0 {
 		value = b.inspect(t, value)

@@ -72,7 +72,9 @@ func (p *parser) explain(start int) *Fault {
 	case unterminated:
 		fault.Value, fault.Cause = excerpt(line), fmt.Sprintf("%q must follow it", n.record.delimiter.text)
 	case surplus:
-		p.explainSurplus(fault, n, pos)
+		if p.explainSurplus(fault, n, pos); n.kind == positional && !p.g.byBytes && hasLooseAccent(line) {
+			fault.Cause += "; " + looseAccent
+		}
 	case wrongTag:
 		fault.Field, fault.Cause = "", "expected a record with the tag "+n.expectedTags()
 	case tooShort:

@@ -144,6 +144,9 @@ func TestWritingAndThenReadingGivesTheSameData(t *testing.T) {
 			t.Fatalf("%q gave %+v, %v", file, records, err)
 		}
 		for i, record := range records {
+			if record.Fault != nil && strings.Contains(record.Fault.Cause, "look like whole records") {
+				continue // such a value is ambiguous, and refused on purpose
+			}
 			if record.Fault != nil || record.Doc.String() != want[i] {
 				t.Fatalf("%q\n got %v, %v\nwant %s", file, record.Doc, record.Fault, want[i])
 			}
@@ -159,6 +162,9 @@ func TestRowsOfAnyTextSurvive(t *testing.T) {
 		doc, _ := tree.Parse([]byte(xml))
 		text := write(t, g, Options{}, xml)
 		records, err := readAll(g, Options{}, strings.NewReader(text))
+		if len(records) == 1 && strings.Contains(fmt.Sprint(records[0].Fault), "look like whole records") {
+			records, err = readAll(g, lenient, strings.NewReader(text))
+		}
 		if err != nil || len(records) != 1 || records[0].Doc.String() != doc.String() {
 			t.Fatalf("%q gave %+v, %v", text, records, err)
 		}

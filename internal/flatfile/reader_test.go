@@ -359,3 +359,14 @@ func BenchmarkRead(b *testing.B) {
 		})
 	}
 }
+
+func TestDoubtfulRecordsAreNotMisread(t *testing.T) {
+	const early = ` allow_early_termination="true"`
+	check(t, []reading{
+		{"a stray quote that a later line closes", "", csvRoot, Options{}, "1,\"a,x\n2,b,y\n3,c\",z\n4,d,w\n", "!…line 1, field b…both lines look like whole records (L(a=4 b=d c=w))"},
+		{"prose over two lines", "", csvRoot, Options{}, "1,\"a, x\nb, y\",z\n", "(L(a=1 b=a, x\nb, y c=z))"},
+		{"no-break spaces as padding", "", fixedRoot, Options{}, "a\u00A0\u00A0b\u00A0c\u00A0\n", "(L(a=a b=b\u00A0c))"},
+		{"a loose accent makes a line too long", "", fixedRoot, Options{}, "e\u0301abcdef\nabcdefg\n", "!…(Unicode NFD)… (L(a=abc b=defg))"},
+		{"a loose accent in a short line", early, fixedRoot, Options{}, "e\u0301abc\nabcd\n", "!…(Unicode NFD)… (L(a=abc b=d))"},
+	})
+}

@@ -38,7 +38,9 @@ func (r *Result) readDelimited(s *split) error {
 		for _, c := range rows[0].cells {
 			record.Fields = append(record.Fields, &Field{Title: strings.TrimSpace(c.text)})
 		}
-		rows = r.underHeader(record, rows[0], rows[1:])
+		if rows = r.underHeader(record, rows[0], rows[1:]); looksLikeUnits(rows) {
+			r.doubt("line %d has no digit where all the others have one; if it gives units and is no record, take it out of the sample", rows[0].line)
+		}
 	}
 	if !r.Header && r.options.TitleRows == nil && r.TitleRows >= len(rows) {
 		return fmt.Errorf("the lines have no one layout: only those from %d on hold %q; if those above are titles, give --title-rows %d", rows[0].line, s.delimiter, r.TitleRows)
@@ -79,6 +81,19 @@ func (r *Result) underHeader(record *Record, header row, rows []row) []row {
 		}
 	}
 	return rows
+}
+
+// looksLikeUnits reports whether the first row has no digit at all, but has text in a column where every other row has one.
+func looksLikeUnits(rows []row) bool {
+	if len(rows) < 3 || slices.ContainsFunc(rows[0].texts(), hasDigit) {
+		return false
+	}
+	for i, c := range rows[0].cells {
+		if c.text != "" && !slices.ContainsFunc(rows[1:], func(r row) bool { return i >= len(r.cells) || !hasDigit(r.cells[i].text) }) {
+			return true
+		}
+	}
+	return false
 }
 
 // wrappedCells reports whether, with quoting off, the text has a value that two quotes wrap.

@@ -19,6 +19,9 @@ const (
 var labelWords = strings.Fields(`id name code date type amount city country email address description number
 	status phone title price quantity total zip state first last surname key value category comment note reference`)
 
+// noValue is what people type for a value that they lack, and so no name of a column.
+var noValue = strings.Fields("n/a #n/a na nan null none nil unknown tbd")
+
 func hasDigit(text string) bool { return strings.ContainsFunc(text, unicode.IsDigit) }
 
 // outline reduces text to its runs of digits, letters and other characters: C-1001 becomes a-9.
@@ -96,7 +99,7 @@ func headerEvidence(rows []row) int {
 			same += count(text == top.text)
 		}
 		switch {
-		case top.text == "":
+		case top.text == "" || slices.Contains(noValue, strings.ToLower(top.text)):
 		case same > 0 || hasDigit(top.text) && (alike > 0 || !isLabel(top.text) && withDigits == below):
 			evidence -= 2
 		case (2*figures > below || withDigits == below && below > 2) && isLabel(top.text):

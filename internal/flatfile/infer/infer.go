@@ -48,6 +48,7 @@ type Result struct {
 	Layout, Charset, LineEnd string
 	Delimiter, Quote         string
 	Header, BOM              bool
+	ByBytes                  bool // widths count bytes, not characters
 	TitleRows                int
 	Records                  []*Record
 	// Nesting spells how tagged records follow each other, as in H (D N*)+ T.
@@ -183,7 +184,7 @@ func filledLines(text string) []line {
 	var lines []line
 	for i, one := range strings.Split(text, "\n") {
 		if strings.TrimSpace(one) != "" {
-			lines = append(lines, line{i + 1, []rune(one)})
+			lines = append(lines, line{i + 1, []rune(strings.ReplaceAll(one, "\u00A0", " "))})
 		}
 	}
 	return lines

@@ -45,6 +45,8 @@ func TestFindings(t *testing.T) {
 		{"a kind is no tag", "DEN,1,a\nINP,2,b\nDEN,3,c\n", "delimited, DEN 1:long a ×3"},
 		{"totals and an empty last column", "id,name,n,\n1,a,2,\nTotal,,2,\n", "delimited, id=1:long name=a n=2:long ×1"},
 		{"numbers in addresses", "Mill Lane;4415 Lund\nHigh St, 223;400-38 Oslo\n", "delimited; Mill Lane 4415 Lund ×2"},
+		{"Excel's hint", "sep=;\nId;Name;Amt\n1;a;1,5\n2;b;2,5\n", "delimited; titles=1 Id=1:long Name=a Amt=1,5 ×2"},
+		{"a missing value is no heading", "Smith,John,N/A\nJones,Mary,12\nBrown,Al,14\n", "delimited, Smith John N/A ×3"},
 		{"short rows", "id,name,note\n1,a\n2,b,x\n", "delimited, id=1:long name=a note=x ×2"},
 		{"day or month", "1,01/02/2026,13/02/2026,2/13/2026\n2,03/04/2026,01/02/2026,1/2/2026\n", "delimited, 1:long 01/02/2026 13/02/2026:date:dd/MM/yyyy 2/13/2026:date:M/d/yyyy ×2"},
 		{"times", "2026-01-31,2026-01-31T10:00:00Z,2026-01-31 10:00\n", "delimited, 2026-01-31:date 2026-01-31T10:00:00Z:dateTime 2026-01-31 10:00:dateTime:yyyy-MM-dd HH:mm ×1"},
@@ -58,6 +60,8 @@ func TestFindings(t *testing.T) {
 		{"columns that touch", "0001Ada       Paris\n0002BartolomeoRome \n0003Cy        Oslo \n", "positional 0001 Ada Paris ×3"},
 		{"columns with commas", "1  Lee, Ada    12,5  x\n2  Ray, Bo     13,5  y\n3  Oz, Al      14,5  z\n", "positional 1:long Lee, Ada 12,5 x ×3"},
 		{"columns with headings", "Stock 2026\n\nID   Item name   Count\n---- ----------- -----\n0001 Red bolt       12\n0002 Tan nut       130\n0003 Big cog         7\n", "positional titles=1 ID=0001 ItemName=Red bolt Count=12:long ×3"},
+		{"columns padded to bytes", "01  Zoë   Paris  7\n02  Bo     Malmö 8\n03  Cy     Oslo   9\n", "positional 01 Zoë Paris 7:long ×3"},
+		{"no-break spaces", "01  Ada   Paris  7\n02\u00A0\u00A0Bo\u00A0\u00A0\u00A0\u00A0Rome\u00A0\u00A0\u00A08\n03  Cy    Oslo   9\n", "positional 01 Ada Paris 7:long ×3"},
 		{"trimmed columns", "01  Ada   Paris\n02  Bo    Rome\n03  Cy\n04  Di    Oslo\n", "positional 01 Ada Paris ×4"},
 		{"tagged columns", "HDR20260131ACME\nDTL0001Bolt    12\nDTL0002Nut      7\nTRL0002\n", "positional [HDR DTL+ TRL] 20260131:date:yyyyMMdd ACME 0001 Bolt 12:long 0002 ×1"},
 		{"tagged columns of one length", "1ACME  20260131\n60001Bolt    12\n60102Nut      7\n90002          \n", "positional [1 6+ 9] ACME 20260131:date:yyyyMMdd 0001 Bolt 12:long 0002 ×1"},
@@ -101,6 +105,8 @@ func TestRefusesWhatWouldBeMisread(t *testing.T) {
 		"i\x00d\x00":                    "UTF-16",
 		"id,name\n1,a\n2,Lee, A\n3,c\n": "line 3 has 3 fields",
 		"1,\"a,b\",2\n3,\"c,4\n5,e,6\n": "line 2 has a quote",
+		"01  Ada   Paris\n02  Zoe\u0308   Rome \n03  Cy    Oslo \n": "line 2 has an accent",
+		"1,\"a,2\n3,c\",4\n5,e,6\n":                                 "look like whole records",
 	} {
 		if _, err := Schema([]byte(sample), Options{}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %s", sample, err, want)

@@ -150,6 +150,10 @@ func isRightAligned(lines []line, from, to int) bool {
 
 func (r *Result) readPositional(lines []line) error {
 	r.Layout = Positional
+	lines, err := r.measured(lines)
+	if err != nil {
+		return err
+	}
 	if r.options.TitleRows != nil {
 		r.TitleRows = *r.options.TitleRows
 	}
@@ -286,10 +290,10 @@ func (r *Result) addPositions(record *Record, lines []line, header *line) error 
 		}
 		f := &Field{Width: width, right: isRightAligned(lines, from, from+width)}
 		if header != nil {
-			f.Title = strings.TrimSpace(header.slice(from, from+width))
+			f.Title = header.value(from, from+width)
 		}
 		for _, l := range lines {
-			f.values = append(f.values, strings.TrimSpace(l.slice(from, from+width)))
+			f.values = append(f.values, l.value(from, from+width))
 			f.optional = f.optional || len(l.text) <= from
 		}
 		f.offset, gap = gap, 0

@@ -96,6 +96,7 @@ func (r *Result) writeSchema() []byte {
 			`editor:schemaInfo xmlns:editor="`+flatfile.BizTalkNamespace+`/SchemaEditorExtensions" namespaceAlias="b"`+
 				` extensionClass="Microsoft.BizTalk.FlatFileExtension.FlatFileExtension" standardName="Flat File"`,
 			`b:schemaInfo standard="Flat File"`+attribute("root_reference", o.Root)+attribute("codepage", r.Charset)+` pad_char_type="char" default_pad_char=" "`+
+				when(r.ByBytes, ` count_positions_by_byte="true"`)+
 				when(r.shortLines, ` allow_early_termination="true" early_terminate_optional_fields="true"`),
 			"t:file"+when(r.Header, ` header="names"`)+when(r.TitleRows > 0 && !r.Header, attribute("title_rows", r.TitleRows))+when(r.BOM, ` byte_order_mark="true"`))
 		p.root()

@@ -50,6 +50,10 @@ type split struct {
 }
 
 func bestSplit(text string, o Options) *split {
+	// Excel's hint names the delimiter. It is a title, so it must not look like a row.
+	if hint, rest, _ := strings.Cut(text, "\n"); len(hint) == len("sep=;") && strings.EqualFold(hint[:4], "sep=") {
+		text, o.Delimiter = "sep\n"+rest, cmp.Or(o.Delimiter, hint[4:])
+	}
 	if o.Delimiter != "" {
 		return splitAll(text, o.Delimiter, o.Quote)
 	}
