@@ -144,6 +144,15 @@ func TestABodyKnowsItsPlaceAndKeepsItsPrefixes(t *testing.T) {
 	}
 }
 
+func TestAFlawedBodyIsKeptAsItArrived(t *testing.T) {
+	_, messages := split(mustLoad(t, application), "\uFEFF<e:Outer"+spaces+"><A>x & y</A><B/><C>\x01</C></e:Outer>")
+	for i, want := range map[int]string{0: "<A>x & y</A>", 2: "<C>\x01</C>"} {
+		if body, _ := messages[i].Body.Bytes(); string(body) != want || messages[i].Err == nil {
+			t.Errorf("got %q, %v; want %q", body, messages[i].Err, want)
+		}
+	}
+}
+
 func TestPromotedValuesTakeTheirTypes(t *testing.T) {
 	_, messages := split(mustLoad(t, application),
 		`<o:Order`+spaces+` id=" +007"><At>2024-06-01T00:30:00.50+02:00</At><Pin>1234</Pin><Paid>1</Paid></o:Order>`)

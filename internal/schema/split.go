@@ -82,6 +82,10 @@ type Records struct {
 	scouts  [maxEnvelopeDepth]*scout
 	done    bool
 
+	// A second reader of the body, which follows the stream to fetch flawed records, and how far it has come.
+	text   io.Reader
+	passed int64
+
 	lastName *tree.Name
 	lastType *Type
 }
@@ -237,7 +241,25 @@ func (r *Records) take(m *message.Message, t *Type, ambiguity error) error {
 	m.Own = append(m.Own, r.open[len(r.open)-1].properties...)
 	recognize(m, doc, t, name)
 	m.Err = cmp.Or(err, ambiguity, m.Err)
+	if err != nil {
+		return r.keepAsArrived(m)
+	}
 	return nil
+}
+
+// keepAsArrived replaces the mended tree of a flawed record by its text, so that the operator sees the flaw.
+func (r *Records) keepAsArrived(m *message.Message) (err error) {
+	if r.text == nil {
+		if r.text, err = tree.Decoded(r.whole.Body.Open()); err != nil {
+			return err
+		}
+	}
+	raw := make([]byte, m.Record.Length)
+	if _, err = io.CopyN(io.Discard, r.text, m.Record.Offset-r.passed); err == nil {
+		_, err = io.ReadFull(r.text, raw)
+	}
+	m.Body, m.ContentType, r.passed = message.BytesBody(raw), "application/xml", m.Record.Offset+m.Record.Length
+	return err
 }
 
 func recognize(m *message.Message, doc *tree.Doc, t *Type, root *tree.Name) {

@@ -86,18 +86,26 @@ type mark struct{ text, names int }
 
 // NewStream reads a document in any encoding.
 func NewStream(r io.Reader) *Stream {
+	text, err := Decoded(r)
+	s := NewTextStream(text)
+	s.err = err
+	return s
+}
+
+// Decoded returns a document in any encoding as UTF-8 without a byte order mark, which is what a Stream's offsets count.
+func Decoded(r io.Reader) (io.Reader, error) {
 	buffered := bufio.NewReaderSize(r, headSize)
 	head, err := buffered.Peek(headSize)
-	s := NewTextStream(buffered)
 	switch name := Encoding(head); {
 	case err != nil && err != io.EOF:
-		s.err = err
+		return nil, err
 	case name != utf8Name:
-		s.p.window.reader, s.err = charset.NewReader(buffered, name)
+		return charset.NewReader(buffered, name)
 	case bytes.HasPrefix(head, []byte(utf8Mark)):
-		_, s.err = buffered.Discard(len(utf8Mark))
+		_, err = buffered.Discard(len(utf8Mark))
+		return buffered, err
 	}
-	return s
+	return buffered, nil
 }
 
 // NewTextStream reads a document that is already UTF-8, without a byte order mark, whatever it declares.
