@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"trestle/internal/app"
 	"trestle/internal/demo/ftpd"
@@ -43,6 +44,9 @@ func (d *Demo) prepare(ctx context.Context, registry app.Registry) (err error) {
 	if err := ops.Init(ctx, d.Dir, "claims", registry); err != nil {
 		return err
 	}
+	if err := d.hurry(); err != nil {
+		return err
+	}
 	if err := os.CopyFS(d.Drop, os.DirFS(filepath.Join(d.Dir, "samples"))); err != nil {
 		return err
 	}
@@ -52,6 +56,17 @@ func (d *Demo) prepare(ctx context.Context, registry app.Registry) (err error) {
 	d.URL = d.server.URL()
 	d.warehouse, err = sql.Open("sqlite", "file:"+url.PathEscape(filepath.Join(d.Dir, "warehouse.db"))+"?_pragma=busy_timeout(5000)")
 	return errors.Join(err, os.Setenv("PROVIDER", d.URL), os.Unsetenv("REFERENCE"), os.Unsetenv("WAREHOUSE"))
+}
+
+// hurry has files taken sooner than suits a real FTP server, where an upload may pause.
+func (d *Demo) hurry() error {
+	file := filepath.Join(d.Dir, "trestle.yaml")
+	text, err := os.ReadFile(file)
+	if err != nil {
+		return err
+	}
+	const location = "        connection: provider\n"
+	return os.WriteFile(file, []byte(strings.Replace(string(text), location, location+"        settle: 1s\n", 1)), 0o600) //nolint:gosec // the demo's own temporary folder
 }
 
 // Claim is a row of the warehouse's table.

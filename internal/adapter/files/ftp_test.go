@@ -9,9 +9,11 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"trestle/internal/adapter"
 	"trestle/internal/adapter/adaptertest"
+	"trestle/internal/adapter/files"
 	"trestle/internal/fault"
 	"trestle/internal/testserver"
 )
@@ -211,4 +213,16 @@ func TestFTPSVerifiesTheServerInBothModes(t *testing.T) {
 	p.connection = testserver.FTPS(t).URL
 	_, err := p.location("").Poll()
 	expectFault(t, err, fault.Unreachable, "certificate")
+}
+
+func TestAnUploadThatMayHavePausedIsWaitedFor(t *testing.T) {
+	p, _, _ := proxied(t, "")
+	l := adaptertest.NewLocation(t, p.setup(&files.Source{}, fmt.Sprintf("{files: %q, connection: c, every: 1h}", p.folder)))
+	for i, least := range []time.Duration{5 * time.Second, 30 * time.Second} {
+		p.put("a", strings.Repeat("part", i+1))
+		round := poll(t, l)
+		if expectLeft(t, round, "a", "settled"); round.Wait < least {
+			t.Errorf("after %d parts it waits only %s", i+1, round.Wait)
+		}
+	}
 }

@@ -192,8 +192,9 @@ func (r *round) sight(f *file) sighting {
 	version := f.version() + strconv.FormatInt(f.Touched, 36)
 	seen := r.seen[f.path]
 	if seen.version != version {
-		seen = sighting{version: version, since: time.Now()}
+		seen = sighting{version: version, since: time.Now(), grew: seen.waiting}
 	}
+	seen.waiting = time.Since(seen.since) < r.settling(seen)
 	r.sightings[f.path] = seen
 	return seen
 }
@@ -213,9 +214,9 @@ func (r *round) ready(f *file) bool {
 		r.leave(f.path, "its marker file has not come", false)
 	case f.Size == 0 && r.settings.Empty == "leave":
 		r.leave(f.path, "it is empty", false)
-	case time.Since(seen.since) < r.settings.Settle:
+	case seen.waiting:
 		r.leave(f.path, "it has not settled", false)
-		r.soon(r.settings.Settle - time.Since(seen.since))
+		r.soon(r.settling(seen) - time.Since(seen.since))
 	default:
 		return true
 	}
@@ -247,7 +248,7 @@ func (r *round) passOver(ctx context.Context, name string, err error) error {
 			seen.since = time.Now()
 			r.seen[name] = seen
 		}
-		r.result.Wait = min(r.result.Wait, max(r.settings.Settle, time.Second/10))
+		r.result.Wait = min(r.result.Wait, max(r.settling(sighting{}), time.Second/10))
 	case !errors.Is(err, fs.ErrNotExist):
 		r.leave(name, err.Error(), true)
 	}

@@ -25,7 +25,7 @@ type Source struct {
 	Mask       []string       `key:"mask" default:"*" help:"Which names to take. * and ? are wildcards; a mask matches the whole name, in any letter case. Hidden files and unfinished downloads (.part, .filepart, .crdownload, .tmp) match only a mask that spells that out."`
 	Exclude    []string       `key:"exclude" help:"Masks of names to pass over."`
 	Subfolders bool           `key:"subfolders" help:"Take files from subfolders too."`
-	Settle     time.Duration  `key:"settle" default:"1s" help:"How long a file must stay unchanged before it is taken."`
+	Settle     *time.Duration `key:"settle" help:"How long a file must stay unchanged before it is taken: 1s. On FTP and SFTP without a marker it is 10s, or a minute for a file that was seen to grow."`
 	Marker     string         `key:"marker" help:"An ending such as .done. a.csv then waits for a.csv.done or a.done, which is removed with it."`
 	Empty      string         `key:"empty" default:"take" oneof:"take leave" help:"Whether an empty file is taken and tracked like any other, or left until it has content."`
 	After      string         `key:"after" default:"delete" oneof:"delete move leave" help:"What becomes of a file once it is stored. One that is left is taken again only when it changes."`
@@ -116,6 +116,8 @@ type sighting struct {
 	version string
 	since   time.Time
 	stored  bool // its content was compared with its receipt
+	waiting bool // it has yet to settle
+	grew    bool // it changed while it waited
 }
 
 var _ interface {
@@ -211,6 +213,19 @@ func (p *poller) interval(empty bool) time.Duration {
 		return 10 * time.Second
 	}
 	return time.Second
+}
+
+// settling is how long a file must stay unchanged. A file server does not tell that an upload has only paused.
+func (p *poller) settling(seen sighting) time.Duration {
+	switch scheme := p.c.URL.Scheme; {
+	case p.settings.Settle != nil:
+		return *p.settings.Settle
+	case p.settings.Marker != "" || scheme != "ftp" && scheme != "ftps" && scheme != "sftp":
+		return time.Second
+	case seen.grew:
+		return time.Minute
+	}
+	return 10 * time.Second
 }
 
 func (p *poller) leaves() bool { return p.settings.After == "leave" }
