@@ -46,6 +46,7 @@ func registry() app.Registry {
 			&queues.Destination{},
 			&sql.Insert{},
 			&sql.Execute{},
+			&sql.Requests{},
 		},
 	}
 }

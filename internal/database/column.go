@@ -113,7 +113,7 @@ func (s *Session) Table(ctx context.Context, written string) (*Table, error) {
 	if err := s.Query(ctx, found, statement, args...); err != nil {
 		return nil, fault.Unreachable.Wrap(fmt.Errorf("describing %s: %w", written, err))
 	} else if len(found.Rows) == 0 {
-		return nil, fault.Unreachable.Wrap(fmt.Errorf("%s has no table %s that this login may see", s.c.Name, written))
+		return nil, fault.Unreachable.Wrap(fmt.Errorf("%s has no table %s %w", s.c.Name, written, errNoObject))
 	}
 	for _, row := range found.Rows {
 		column := Column{Name: row[0].Text, Type: strings.ToLower(row[1].Text), HasDefault: row[2].Text != "0", identity: row[2].Text == "2", scale: -1}

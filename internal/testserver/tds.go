@@ -125,14 +125,14 @@ func (s *TDS) serve(ctx context.Context, socket net.Conn) {
 var (
 	tdsPhrases = strings.NewReplacer(
 		"set transaction isolation level read committed; begin transaction", "begin immediate",
-		"save transaction", "savepoint", "rollback transaction trestle", "rollback to trestle", "scope_identity()", "last_insert_rowid()",
+		"save transaction", "savepoint", "rollback transaction trestle", "rollback to trestle", "scope_identity()", "last_insert_rowid()", "@@rowcount", "changes()", "[dbo].", "",
 	)
 	tdsCasts = regexp.MustCompile(`cast\((@p\d+) as datetime2\)`)
 )
 
 const tdsColumns = `select name, substr(type, 1, instr(type || '(', '(') - 1), iif(type like 'integer', 2, dflt_value is not null),
 	iif(instr(type, ','), cast(substr(type, instr(type, ',') + 1) as int), 0), iif(type like 'varchar%', 1252, null)
-	from pragma_table_info(trim(@p1, '[]'))`
+	from pragma_table_info(trim(replace(@p1, '[dbo]' || '.', ''), '[]'))`
 
 func (s *TDS) answer(ctx context.Context, session *sql.Conn, request TDSRequest) []byte {
 	s.mu.Lock()

@@ -28,6 +28,9 @@ type shape struct {
 	root  *tree.Name // nil when each row stands alone
 	row   *tree.Name
 	named bool // the row's name was given, so a column of text that looks like XML is still a column
+	// frame, if set, puts the rows of each result in elements of their own, and inside names one more around all those.
+	frame  frame
+	inside string
 }
 
 func newShape(root, row string) (s shape, err error) {
@@ -64,6 +67,9 @@ func (r *renderer) tags() (start, end string) {
 	w.End()
 	whole := string(w.Finish())
 	cut := strings.LastIndex(whole, "\x7f")
+	if r.inside != "" {
+		return whole[:cut] + "<" + r.inside + ">", "</" + r.inside + ">" + whole[cut+1:]
+	}
 	return whole[:cut], whole[cut+1:]
 }
 
@@ -76,21 +82,26 @@ func (s shape) isRoot(markup string) bool {
 // renderer writes the rows of one result as elements. A NULL column is left out.
 type renderer struct {
 	shape
-	fields        []database.Field
-	names         []*tree.Name
-	writer        tree.Writer
-	begun, markup bool // of this result
-	anyMarkup     bool
+	fields           []database.Field
+	names            []*tree.Name
+	writer           tree.Writer
+	begun, markup    bool // of this result
+	anyMarkup        bool
+	results          int    // so far
+	opening, closing string // of this result's frame
+	framing          bool   // that frame is open
 }
 
 func (r *renderer) start(fields []database.Field) {
 	r.begun = false
-	if slices.Equal(fields, r.fields) {
+	if r.results++; r.frame != nil {
+		r.opening, r.closing, r.row = r.frame(r.results-1, fields)
+	} else if slices.Equal(fields, r.fields) {
 		return
 	}
 	r.fields, r.names = fields, r.names[:0]
 	for i, field := range fields {
-		r.names = append(r.names, tree.NewName(r.row.Space, tree.EscapeName(cmp.Or(field.Name, fmt.Sprint("Column", i+1))), ""))
+		r.names = append(r.names, tree.NewName(r.row.Space, columnName(field, i), ""))
 	}
 }
 
@@ -107,6 +118,9 @@ func (r *renderer) append(out []byte, cells []database.Cell) ([]byte, error) {
 		if tree.IndexIllegal(cell.Text) >= 0 {
 			return out, fmt.Errorf("column %s: %w", r.fields[i].Name, tree.CheckText(cell.Text))
 		}
+	}
+	if r.frame != nil {
+		out, cells = r.openFrame(out), r.asAdapterWrites(cells)
 	}
 	r.writer.Begin(out)
 	r.writer.Start(r.row)
@@ -138,6 +152,7 @@ type gatherer struct {
 }
 
 func (g *gatherer) Start(fields []database.Field) error {
+	g.out = g.closeFrame(g.out)
 	g.start(fields)
 	return nil
 }

@@ -38,8 +38,17 @@ type document struct {
 }
 
 func (h *harvest) Start(fields []database.Field) error {
+	h.endResult()
 	h.start(fields)
 	return nil
+}
+
+// endResult closes the frame of the last document's rows.
+func (h *harvest) endResult() {
+	if h.framing {
+		h.buffer = h.closeFrame(h.buffer)
+		h.documents[len(h.documents)-1].to = h.size()
+	}
 }
 
 func (h *harvest) size() int64 { return h.spilled + int64(len(h.buffer)) }
@@ -47,6 +56,7 @@ func (h *harvest) size() int64 { return h.spilled + int64(len(h.buffer)) }
 func (h *harvest) Row(cells []database.Cell) (err error) {
 	from, mark := h.size(), len(h.buffer)
 	if h.buffer, err = h.append(h.buffer, cells); err != nil {
+		h.endResult()
 		bad := document{fault: err, data: h.asJSON(cells)}
 		_, _ = h.fingerprint.Write(bad.data)
 		h.documents, h.rows = append(h.documents, bad), h.rows+1
@@ -73,7 +83,8 @@ func (h *harvest) Row(cells []database.Cell) (err error) {
 // endRun ends a run of the statement, and returns a fingerprint of its rows.
 func (h *harvest) endRun() uint64 {
 	defer h.fingerprint.Reset()
-	h.open = false
+	h.endResult()
+	h.open, h.results = false, 0
 	return h.fingerprint.Sum64()
 }
 

@@ -23,6 +23,7 @@ type Poll struct {
 	Drain     *bool         `key:"drain" help:"Run the statement again at once until it gives no rows. That is so unless it starts with select."`
 	Root      string        `key:"root" help:"The element around each result, as namespace#name. Without it each row is a message."`
 	Row       string        `key:"row" help:"The element for each row, as namespace#name; the columns are its children, in its namespace, and NULL is left out. Without it that is row, but one column of XML, as from FOR XML, is taken as it is."`
+	Shape     string        `key:"shape" default:"rows" oneof:"rows typed dataset" help:"How results stand under the root: as rows; or as BizTalk's WCF-SQL adapter writes them for TypedPolling, or for Polling."`
 
 	Key     string        `key:"key" help:"A column that rises, such as an id or a time. The query must have the form: where KEY > :KEY order by KEY, with a limit if you wish."`
 	Start   string        `key:"start" default:"0" help:"The key to begin after."`
@@ -41,6 +42,12 @@ func (s *Poll) Build(env *adapter.Env) (adapter.Source, error) {
 	base := poller{settings: *s, c: c}
 	if base.shape, err = newShape(s.Root, s.Row); err != nil {
 		return nil, err
+	}
+	if s.Shape != "rows" {
+		if s.Root == "" || s.Row != "" || s.Key != "" {
+			return nil, setting.Wrong("shape", errors.New("it needs root, and goes with neither row nor key"))
+		}
+		base.shape = pollingShape(base.shape.root, s.Shape == "typed")
 	}
 	if base.statement, err = database.Compile(c, s.Statement); err != nil {
 		return nil, setting.Wrong("poll", err)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"path"
 	"slices"
 
 	"trestle/internal/importer/draft"
@@ -80,10 +81,7 @@ func (im *importer) survey() (roots, bindingFiles []string) {
 		case s.damaged[file] != nil:
 			im.Open(nil, at, "The project file is damaged: "+s.damaged[file].Error(), "Mend it and import again: without it, its types are not found by name.")
 		case kind == ".btproj":
-			for _, item := range s.missing[file] {
-				im.Open(nil, item.place(), "The project lists "+item.attribute("Include")+item.attribute("RelPath")+", which is not there.",
-					"Restore the file, or name a folder that holds it with --project, or take it out of the project. Then import again.")
-			}
+			im.reportMissing(file)
 		case kind == ".bcs" || kind == ".trfm":
 			im.Open(nil, at, "Bridges and maps of BizTalk Services are not imported.", "Write it as a receive port with a YAML map.")
 		case kind == ".xml":
@@ -98,6 +96,23 @@ func (im *importer) survey() (roots, bindingFiles []string) {
 		}
 	}
 	return roots, bindingFiles
+}
+
+// reportMissing names the files that a project lists in vain. Whatever needs a missing schema, map or pipeline has an open item of its own.
+func (im *importer) reportMissing(projectFile string) {
+	missing := im.solution.missing[projectFile]
+	if missing != nil && !im.solution.projects[path.Dir(projectFile)] {
+		im.Differs(nil, setting.Place{File: projectFile}, "Left out: none of the project's files is there, as in the backup that an upgrade makes.")
+		return
+	}
+	for _, item := range missing {
+		name := item.attribute("Include") + item.attribute("RelPath")
+		if text := "The project lists " + name + ", which is not there."; extension(name) == ".odx" {
+			im.Open(nil, item.place(), text, "Restore the file, or name a folder that holds it with --project. Then import again.")
+		} else {
+			im.Differs(nil, item.place(), text)
+		}
+	}
 }
 
 func (im *importer) reportStrays(copied []string) {

@@ -14,6 +14,8 @@ import (
 const (
 	defaultPipelines = "Microsoft.BizTalk.DefaultPipelines."
 	ownComponents    = "Microsoft.BizTalk.Component."
+	// anySchema stands in a pipeline whose ports name the real one.
+	anySchema = "Microsoft.XLANGs.BaseTypes.Any"
 )
 
 // builtIn holds the components of BizTalk's default pipelines.
@@ -147,7 +149,7 @@ func (t translator) translate(components []component) (p pipeline) {
 // schemasOf returns the paths of the schemas in a property, each with #Root if its type name picks one.
 func (t translator) schemasOf(c component, property string) (paths []string) {
 	for name := range strings.SplitSeq(c.text(property), "|") {
-		if name = strings.TrimSpace(name); name == "" {
+		if name = strings.TrimSpace(name); name == "" || strings.HasPrefix(name, anySchema) {
 			continue
 		}
 		if file := t.find(c.at, name, ".xsd"); file != "" {
@@ -188,10 +190,10 @@ func validation(paths []string) any {
 func (t translator) disassembler(c component, flat, afterJSON bool) (steps draft.List) {
 	if flat {
 		path := t.schemaOf(c, "DocumentSpecName")
-		if c.text("DocumentSpecName") == "" {
+		if name := c.text("DocumentSpecName"); t.entry != nil && (name == "" || strings.HasPrefix(name, anySchema)) {
 			t.open(c.at, "The flat-file disassembler names no schema.", "Give decode the path of one.")
 		}
-		steps = draft.List{t.flat(c, "decode", cmp.Or(path, "xml")).With("keep_header", c.is("PreserveHeader", false))}
+		steps = draft.List{t.flat(c, "decode", cmp.Or(path, "SCHEMA.xsd")).With("keep_header", c.is("PreserveHeader", false))}
 	} else if !afterJSON {
 		steps = draft.List{t.xmlDisassembler(c)}
 	}
@@ -228,7 +230,7 @@ func (t translator) flatAssembler(c component) draft.Map {
 	if c.text("DocumentSpecName") == "" {
 		path = t.flatSchemaByType(c.at)
 	}
-	return t.flat(c, "encode", cmp.Or(path, "xml")).With("charset", targetCharset(c)).With("bom", c.is("PreserveBom", false))
+	return t.flat(c, "encode", cmp.Or(path, "SCHEMA.xsd")).With("charset", targetCharset(c)).With("bom", c.is("PreserveBom", false))
 }
 
 func isFlat(file *schema.File) bool { return strings.EqualFold(file.Note.Get("standard"), "Flat File") }

@@ -20,7 +20,7 @@ type solution struct {
 	all      []string            // those and the files under the project folder
 	spelling map[string]string   // of every path, by its lower case
 	listedBy map[string][]string // the project files that compile a file
-	projects map[string]bool     // the folders that have a readable project file
+	projects map[string]bool     // the folders of projects that say which files are theirs
 	types    map[string][]string // the files that define a .NET type, by its name in lower case
 	missing  map[string][]element
 	damaged  map[string]error
@@ -54,12 +54,23 @@ func readSolution(sources Sources) (*solution, error) {
 		}
 	}
 	for _, file := range s.all {
-		if extension(file) == ".btproj" {
+		switch extension(file) {
+		case ".btproj":
 			s.readProject(file)
+		case ".csproj", ".vbproj":
+			s.projects[path.Dir(file)] = true
+		}
+	}
+	for _, file := range s.own {
+		if slices.Contains(artefacts, extension(file)) && s.listedBy[file] == nil && !s.isStray(file) {
+			s.define(anyNamespace+strings.TrimSuffix(path.Base(file), path.Ext(file)), file)
 		}
 	}
 	return s, nil
 }
+
+// anyNamespace is that of a file that no project lists. Its type is named after it, as Visual Studio would name it.
+const anyNamespace = "*."
 
 var errAzure = errors.New("only BizTalk projects can be imported; Data Factory pipelines and Logic Apps cannot")
 
@@ -90,7 +101,6 @@ func (s *solution) readProject(projectFile string) {
 		s.damaged[projectFile] = err
 		return
 	}
-	s.projects[path.Dir(projectFile)] = true
 	for _, item := range root.descendants() {
 		location := item.attribute("Include") + item.attribute("RelPath")
 		if !slices.Contains(artefacts, extension(location)) || item.name() == "None" || item.attribute("BuildAction") == "None" {
@@ -101,6 +111,7 @@ func (s *solution) readProject(projectFile string) {
 			s.missing[projectFile] = append(s.missing[projectFile], item)
 			continue
 		}
+		s.projects[path.Dir(projectFile)] = true
 		s.listedBy[file] = append(s.listedBy[file], projectFile)
 		s.define(item.attribute("Namespace")+item.text("Namespace")+"."+item.attribute("TypeName")+item.text("TypeName"), file)
 	}
@@ -137,8 +148,12 @@ func splitType(name string) (typeName, root string) {
 // ofType returns the file nearest to from that defines a type, or "". A repository may hold several copies of a project.
 func (s *solution) ofType(from, name string) string {
 	name, _ = splitType(name)
-	best := ""
-	for _, file := range s.types[strings.ToLower(name)] {
+	name = strings.ToLower(name)
+	best, files := "", s.types[name]
+	if files == nil {
+		files = s.types[anyNamespace+name[strings.LastIndex(name, ".")+1:]]
+	}
+	for _, file := range files {
 		if best == "" || len(commonFolder(from, file)) > len(commonFolder(from, best)) {
 			best = file
 		}

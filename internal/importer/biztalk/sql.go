@@ -3,6 +3,7 @@ package biztalk
 import (
 	"cmp"
 	"net/url"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -67,16 +68,26 @@ func (t translator) xmlRoot(tr transport) string {
 	return strings.Trim(t.bindingSetting(tr, "xmlStoredProcedureRootNodeNamespace")+"#"+t.bindingSetting(tr, "xmlStoredProcedureRootNodeName"), "#")
 }
 
+var sqlAction = regexp.MustCompile(`^((Table|View)Op/(Insert|Select|Update|Delete)/|(Typed)?Procedure/|CompositeOperation$)`)
+
 func (t translator) sqlDestination(tr transport) draft.Map {
 	connection, _ := t.database(tr)
 	if isTrue(t.bindingSetting(tr, "useDatabaseNameInXsdNamespace")) {
 		t.open(tr.at, "The requests' namespaces hold the database's name.", "Generate the schemas without useDatabaseNameInXsdNamespace.")
 	}
-	if actions := tr.settings.text("StaticAction"); strings.Contains(actions, "XmlProcedure/") || strings.Contains(actions, "GenericOp/") || strings.Contains(actions, "Function/") {
-		t.open(tr.at, "XmlProcedure, functions and generic operations are not among the requests that wcf_sql runs.", "Write the statement in a sql destination, whose reply takes FOR XML as it is.")
-	}
 	if isTrue(t.bindingSetting(tr, "allowIdentityInsert")) {
 		t.open(tr.at, "Inserts may not give identity values.", "Use a sql destination that sets IDENTITY_INSERT.")
 	}
-	return draft.Of("wcf_sql", connection).With("reply", tr.twoWay)
+	var actions []string
+	for _, operation := range t.actions(tr) {
+		if actions = append(actions, operation.action); !sqlAction.MatchString(operation.action) {
+			t.open(tr.at, "The action "+operation.action+" is not one that wcf_sql runs.", "Write the statement in a sql destination, whose reply takes FOR XML as it is.")
+		}
+	}
+	if actions == nil {
+		actions = []string{"CompositeOperation"}
+		t.open(tr.at, "The port names no action.", "List under wcf_sql the actions that its messages may ask for.")
+	}
+	t.differs(tr.at, "In what the database returns, a NULL column is left out, and a datetime has no zone.")
+	return draft.Of("wcf_sql", draft.OneOrList(actions)).With("connection", connection).With("reply", tr.twoWay)
 }

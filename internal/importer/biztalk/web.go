@@ -226,19 +226,32 @@ func (t translator) soapOptions(tr transport) draft.Map {
 	return draft.Of("soap", version).With("addressing", addressing).With("action", t.action(tr))
 }
 
+// operation is an action, with the name that an orchestration's port gives it.
+type operation struct{ name, action string }
+
+func (t translator) actions(tr transport) (operations []operation) {
+	static := tr.settings.child("StaticAction")
+	if text := static.value(); text != "" && text[0] != '<' {
+		return []operation{{"", text}}
+	}
+	for _, e := range t.nested(static).all("Operation") {
+		operations = append(operations, operation{e.attribute("Name"), e.attribute("Action")})
+	}
+	return operations
+}
+
 // action returns the SOAP action, or a template that picks it by the orchestration's operation.
 func (t translator) action(tr transport) string {
-	static := tr.settings.child("StaticAction")
-	if !strings.HasPrefix(static.value(), "<") && !static.child("*").exists() {
-		return static.value()
-	}
-	operations := t.nested(static).all("Operation")
-	if len(operations) == 1 {
-		return operations[0].attribute("Action")
+	operations := t.actions(tr)
+	switch len(operations) {
+	case 0:
+		return ""
+	case 1:
+		return operations[0].action
 	}
 	var choices strings.Builder
-	for _, operation := range operations {
-		fmt.Fprintf(&choices, "BTS.Operation == %q ? %q : ", operation.attribute("Name"), operation.attribute("Action"))
+	for _, o := range operations {
+		fmt.Fprintf(&choices, "BTS.Operation == %q ? %q : ", o.name, o.action)
 	}
 	return "{{ " + choices.String() + "WCF.Action }}"
 }
