@@ -38,10 +38,11 @@ type Steps = []setting.Choice[step.Settings]
 
 // ReceivePort declares a receive port.
 type ReceivePort struct {
-	From    []setting.Choice[adapter.SourceSettings] `key:"from" required:"true" help:"The locations that it takes from."`
-	Steps   Steps                                    `key:"steps" help:"What is done to each arrival before its messages are published."`
-	Errors  string                                   `key:"errors" default:"record" oneof:"record file" help:"With record, a bad record is suspended and its neighbours go on. With file, one bad or unrouted record suspends the whole arrival, and none is published."`
-	Enabled bool                                     `key:"enabled" default:"true" help:"A port that is not enabled is checked for unknown keys only, and takes nothing."`
+	From          []setting.Choice[adapter.SourceSettings] `key:"from" required:"true" help:"The locations that it takes from."`
+	Steps         Steps                                    `key:"steps" help:"What is done to each arrival before its messages are published."`
+	Errors        string                                   `key:"errors" default:"record" oneof:"record file" help:"With record, a bad record is suspended and its neighbours go on. With file, one bad or unrouted record suspends the whole arrival, and none is published."`
+	RouteFailures bool                                     `key:"route_failures" help:"A message that fails is published again with ErrorReport properties, and is suspended only if no filter wants that. An HTTP caller is then never refused."`
+	Enabled       bool                                     `key:"enabled" default:"true" help:"A port that is not enabled is checked for unknown keys only, and takes nothing."`
 }
 
 // Location declares the settings that every kind of location has.
@@ -53,16 +54,17 @@ type Location struct {
 
 // SendPort declares a send port.
 type SendPort struct {
-	To        setting.Choice[adapter.DestinationSettings]  `key:"to" required:"true" help:"The destination."`
-	Filter    *expr.Filter                                 `key:"filter" help:"The messages that the port gets. Without a filter, only workflows reach it."`
-	Steps     Steps                                        `key:"steps" help:"What is done to the port's copy of each message before it is delivered."`
-	Retry     Retry                                        `key:"retry" help:"What happens after a passing fault. A number alone is times."`
-	Backup    *setting.Choice[adapter.DestinationSettings] `key:"backup" help:"Where a message goes once its retries are spent. It gets the same retries again."`
-	Ordered   bool                                         `key:"ordered" help:"Deliver strictly in the order of publication: a message that is being retried holds back those behind it."`
-	OnFailure string                                       `key:"on_failure" default:"stop" oneof:"stop continue" help:"Whether an ordered port stops behind a suspended message until that is resumed or terminated."`
-	Archive   bool                                         `key:"archive" help:"The port only keeps copies. A message that no other port or workflow wants is suspended, not archived."`
-	Replies   Steps                                        `key:"replies" help:"What is done to each reply from the destination before it is published."`
-	Enabled   bool                                         `key:"enabled" default:"true" help:"A port that is not enabled is checked for unknown keys only, and gets no messages."`
+	To            setting.Choice[adapter.DestinationSettings]  `key:"to" required:"true" help:"The destination."`
+	Filter        *expr.Filter                                 `key:"filter" help:"The messages that the port gets. Without a filter, only workflows reach it."`
+	Steps         Steps                                        `key:"steps" help:"What is done to the port's copy of each message before it is delivered."`
+	Retry         Retry                                        `key:"retry" help:"What happens after a passing fault. A number alone is times."`
+	Backup        *setting.Choice[adapter.DestinationSettings] `key:"backup" help:"Where a message goes once its retries are spent. It gets the same retries again."`
+	Ordered       bool                                         `key:"ordered" help:"Deliver strictly in the order of publication: a message that is being retried holds back those behind it."`
+	OnFailure     string                                       `key:"on_failure" default:"stop" oneof:"stop continue" help:"Whether an ordered port stops behind a suspended message until that is resumed or terminated."`
+	RouteFailures bool                                         `key:"route_failures" help:"A message that the port gives up is published again with ErrorReport properties, and is suspended only if no filter wants that."`
+	Archive       bool                                         `key:"archive" help:"The port only keeps copies. A message that no other port or workflow wants is suspended, not archived."`
+	Replies       Steps                                        `key:"replies" help:"What is done to each reply from the destination before it is published."`
+	Enabled       bool                                         `key:"enabled" default:"true" help:"A port that is not enabled is checked for unknown keys only, and gets no messages."`
 	schedule.Window
 }
 

@@ -10,6 +10,7 @@ import (
 	"unicode"
 
 	"trestle/internal/adapter"
+	"trestle/internal/engine"
 	"trestle/internal/expr"
 	"trestle/internal/message"
 	"trestle/internal/setting"
@@ -59,6 +60,9 @@ func (b *builder) properties() *properties {
 		message.MessageID, message.MessageType, message.ReceivePortName, message.ReceiveLocationName,
 		message.InboundTransportType, message.InboundTransportLocation, message.SendPortName, message.ReceivedFileName,
 	} {
+		known.kinds[name] = message.Text
+	}
+	for _, name := range engine.ReportProperties {
 		known.kinds[name] = message.Text
 	}
 	declare(b.schemas.Promoted(step.Unknown))

@@ -77,7 +77,7 @@ func (b *builder) adapterEnv(port string) *adapter.Env {
 }
 
 func (b *builder) receivePort(entry setting.Entry[ReceivePort], routes *http.ServeMux) *engine.ReceivePort {
-	port := &engine.ReceivePort{Name: entry.Name, WholeFile: entry.Value.Errors == "file"}
+	port := &engine.ReceivePort{Name: entry.Name, WholeFile: entry.Value.Errors == "file", RouteFailures: entry.Value.RouteFailures}
 	env := b.adapterEnv(entry.Name)
 	for _, from := range entry.Value.From {
 		location, err := b.location(from.Node, env)
@@ -137,7 +137,10 @@ func (b *builder) sendPort(entry setting.Entry[SendPort]) *engine.SendPort {
 	port := &engine.SendPort{
 		Name: entry.Name, Filter: settings.Filter, Archive: settings.Archive,
 		To: b.destination(settings.To.Node, env), Retries: settings.Retry.Times, RetryEvery: settings.Retry.Every,
-		Ordered: settings.Ordered, StopOnFailure: settings.Ordered && settings.OnFailure == "stop",
+		Ordered: settings.Ordered, StopOnFailure: settings.Ordered && settings.OnFailure == "stop", RouteFailures: settings.RouteFailures,
+	}
+	if port.StopOnFailure && port.RouteFailures {
+		b.blame(entry.Node, setting.Wrong("route_failures", errors.New("an ordered port that stops behind a failed message must keep it: say on_failure: continue")))
 	}
 	var err error
 	port.Window, err = settings.Build()

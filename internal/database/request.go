@@ -79,9 +79,7 @@ func (tx *Tx) Change(ctx context.Context, table *Table, set *Values, where Value
 	var assignments, conditions []string
 	if set != nil {
 		for i, column := range set.Columns {
-			if !column.identity {
-				assignments = append(assignments, equate(column, set.Cells[i]))
-			}
+			assignments = append(assignments, equate(column, set.Cells[i]))
 		}
 		statement = "update " + table.Name + " set " + strings.Join(assignments, ", ")
 	}

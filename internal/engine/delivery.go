@@ -24,7 +24,8 @@ type delivery struct {
 	destination adapter.Destination
 	messages    []*message.Message // given to the destination; the Err of each tells its outcome in the end
 	attempt     adapter.Attempt
-	refusals    []*message.Message // for workflow steps whose messages could not be delivered
+	refusals    []*message.Message             // for workflow steps whose messages could not be delivered
+	published   map[message.ID]message.Message // see keepPublished
 }
 
 func (s *sender) newDelivery(portions []*portion) *delivery {
@@ -42,6 +43,7 @@ func (d *delivery) runSteps(ctx context.Context) error {
 	if len(d.port.Steps) == 0 {
 		return nil
 	}
+	d.keepPublished()
 	var group errgroup.Group
 	for i, p := range d.portions {
 		run := func() (err error) {

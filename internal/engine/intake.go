@@ -166,7 +166,7 @@ func (r *receiver) conclude(out *outbox, t taken, messages []*message.Message) {
 	}
 	first := messages[0]
 	outcome.First = first.ID
-	if outcome.Accepted == 0 && t.Refusable {
+	if outcome.Accepted == 0 && t.Refusable && !r.port.RouteFailures {
 		// Its key is not kept, so that the sender can mend the request and send it again.
 		outcome.Refusal = errors.New(r.engine.explain(first, first.Err))
 		event := store.Event{Kind: store.EventRefused, Port: r.key, Stage: stageOf(first.Err), Detail: outcome.Refusal.Error()}

@@ -98,7 +98,7 @@ func (f *fates) add(m *message.Message) {
 func (f *fates) giveUp(m *message.Message) {
 	caller, _ := workflow.CallerOf(m)
 	if !caller.Catches {
-		f.suspended = append(f.suspended, m)
+		f.suspended = append(f.suspended, f.asPublished(m))
 		return
 	}
 	cause := f.engine.plan.Redact(m.Err.Error())

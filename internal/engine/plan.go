@@ -35,6 +35,8 @@ type ReceivePort struct {
 	Steps     []step.Named
 	// WholeFile publishes the records of an arrival only if all of them pass.
 	WholeFile bool
+	// RouteFailures publishes a report of a failed message, if a filter wants that, in place of suspending it.
+	RouteFailures bool
 }
 
 // SendPort delivers the messages that its filter matches, or that workflows send to it.
@@ -50,5 +52,6 @@ type SendPort struct {
 	Ordered    bool
 	// StopOnFailure holds everything behind a suspended message.
 	StopOnFailure bool
+	RouteFailures bool           // as a receive port does
 	Window        adapter.Window // nil when always open
 }

@@ -153,10 +153,10 @@ func (o *outbox) noteOne(id message.ID, event store.Event) {
 	o.AddEvent(id.Batch, event)
 }
 
-// suspendFailed suspends those of messages that have failed.
+// suspendFailed suspends those of messages that have failed, unless the port routes their reports.
 func (o *outbox) suspendFailed(port string, messages ...*message.Message) {
 	var failed []*message.Message
-	for _, m := range messages {
+	for _, m := range o.routeFailures(port, messages) {
 		if m.Err != nil {
 			failed = append(failed, m)
 			o.suspend(port, m.ID, stageOf(m.Err), o.engine.explain(m, m.Err))

@@ -186,7 +186,7 @@ func (s *splitting) tally(messages ...*message.Message) {
 // refuse takes back the suspensions of an original in which no record was accepted, if its sender still waits to be told so.
 func (s *splitting) refuse(ctx context.Context) error {
 	p := s.progress
-	if !s.ended || p == nil || p.accepted > 0 || len(p.failed) == 0 || !p.awaited.CompareAndSwap(true, false) {
+	if !s.ended || s.port.RouteFailures || p == nil || p.accepted > 0 || len(p.failed) == 0 || !p.awaited.CompareAndSwap(true, false) {
 		return nil
 	}
 	out := s.engine.newOutbox()

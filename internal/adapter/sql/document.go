@@ -57,7 +57,7 @@ func (s shape) isMarkup(fields []database.Field, first []database.Cell) bool {
 // tags returns the start and end of the root. It takes a prefix where rows or fragments may have no namespace, so that they keep none.
 func (r *renderer) tags() (start, end string) {
 	root := r.root
-	if root.Space != "" && (r.anyMarkup || r.row.Space == "") {
+	if root.Space != "" && r.frame == nil && (r.anyMarkup || r.row.Space == "") {
 		root = tree.NewName(root.Space, root.Local, "ns0")
 	}
 	var w tree.Writer

@@ -113,10 +113,6 @@ func (r request) insert(ctx context.Context, tx *database.Tx, table *database.Ta
 		if err != nil {
 			return "", err
 		}
-		// The adapter ignores a value for the identity column.
-		if at := slices.Index(values.Columns, identity); at >= 0 {
-			values.Columns, values.Cells = slices.Delete(values.Columns, at, at+1), slices.Delete(values.Cells, at, at+1)
-		}
 		insert := &database.Insert{Table: table, Columns: values.Columns}
 		switch {
 		case len(values.Columns) == 0:

@@ -22,12 +22,10 @@ func tableRequest(operation, table, content string) string {
 // ask sends one request, and returns its response without the adapter's part of each namespace.
 func ask(t *testing.T, port *adaptertest.Port, request string) []string {
 	t.Helper()
-	attempt, err := port.Try(adaptertest.Message(request))
+	port.MustSend(adaptertest.Message(request))
+	body, err := port.Replies[0].Body.Bytes()
 	must(t, err)
-	must(t, attempt.Errors[0])
-	body, err := attempt.Replies[0].Body.Bytes()
-	must(t, err)
-	_, err = attempt.Replies[0].Body.Tree()
+	_, err = port.Replies[0].Body.Tree()
 	must(t, err)
 	return []string{strings.ReplaceAll(string(body), wcf, "")}
 }
@@ -40,7 +38,7 @@ func TestTableOperationsAnswerAsTheAdapterDoes(t *testing.T) {
 		"wcf_sql: [TableOp/Insert/dbo/Pet, TableOp/Select/dbo/Pet, TableOp/Update/dbo/Pet, TableOp/Delete/dbo/Pet], reply: true"))
 	const long = `<long xmlns="http://schemas.microsoft.com/2003/10/Serialization/Arrays">`
 	equal(t, "insert", ask(t, port, tableRequest("Insert", "Pet",
-		`<Rows><Pet><Id>77</Id><Name>O'Hare</Name><Born>2020-01-01T01:30:00+02:00</Born></Pet><Pet><Name>Rex</Name><Born i:nil="true"/></Pet></Rows>`)),
+		`<Rows><Pet><Name>O'Hare</Name><Born>2020-01-01T01:30:00+02:00</Born></Pet><Pet><Name>Rex</Name><Born i:nil="true"/></Pet></Rows>`)),
 		`<InsertResponse xmlns="TableOp/dbo/Pet"><InsertResult>`+long+`1</long>`+long+`2</long></InsertResult></InsertResponse>`)
 	equal(t, "rows", server.Rows(t, "select Id, Name, Born || '' from Pet where Id = 1"), "1|O'Hare|2019-12-31T23:30:00")
 	equal(t, "update", ask(t, port, tableRequest("Update", "Pet", `<Rows><RowPair><After><Name>Max</Name></After><Before><Born i:nil="true"/></Before></RowPair></Rows>`)),

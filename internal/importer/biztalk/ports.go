@@ -114,16 +114,18 @@ func (im *importer) addSendPort(port element) {
 			t.differs(secondary, "The backup has the retries and the service window of the primary transport.")
 		}
 	}
-	if port.is("OrderedDelivery") || primary.is("OrderedDelivery") {
-		if body = body.With("ordered", true); !port.is("StopSendingOnFailure") {
-			body = body.With("on_failure", "continue")
-		}
+	ordered, routes := port.is("OrderedDelivery") || primary.is("OrderedDelivery"), port.is("RouteFailedMessage")
+	if body = body.With("ordered", ordered); ordered && !port.is("StopSendingOnFailure") {
+		body = body.With("on_failure", "continue")
+	} else if ordered && routes {
+		routes = false
+		t.differs(port, "The port stops behind a failed message, so that message is suspended and not routed.")
 	}
 	if twoWay {
 		replies := t.boundPipeline(port, "ReceivePipeline", "ReceivePipelineData")
 		body = body.With("replies", append(replies.steps, t.inboundMaps(replies, port.all("InboundTransforms/Transform"))...))
 	}
-	t.entry.Body = append(body, t.window(primary, "")...).With("route_failures", port.is("RouteFailedMessage"))
+	t.entry.Body = append(body, t.window(primary, "")...).With("route_failures", routes)
 	if port.number("Priority", 5) != 5 {
 		t.differs(port.child("Priority"), "Ports have no priority: each delivers at its own pace.")
 	}
