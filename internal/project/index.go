@@ -16,6 +16,7 @@ type index struct {
 	items   []item
 	schemas []string
 	code    []string
+	flows   []string
 }
 
 // item is a file that a project compiles into a .NET type.
@@ -34,6 +35,8 @@ func (p *Project) readIndex() *index {
 			x.items = append(x.items, p.readItems(file)...)
 		case hasExtension(file, ".cs"):
 			x.code = append(x.code, file)
+		case hasExtension(file, ".odx"):
+			x.flows = append(x.flows, file)
 		case hasExtension(file, ".xsd"):
 			x.schemas = append(x.schemas, file)
 		}

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"net/url"
 	"path"
+	"slices"
 	"strings"
 	"sync"
 )
@@ -58,6 +59,16 @@ func (p *Project) SchemasBeside(file string) []string {
 		}
 	}
 	return schemas
+}
+
+// Orchestrations lists the .odx files, those nearest to a file first.
+func (p *Project) Orchestrations(near string) []string {
+	return slices.SortedStableFunc(slices.Values(p.index().flows), func(a, b string) int { return Distance(near, a) - Distance(near, b) })
+}
+
+// Distance counts the folders to go up from a file before another lies below.
+func Distance(from, to string) int {
+	return strings.Count(from, "/") - sharedFolders(from, to)
 }
 
 // TypeName returns the .NET namespace and type name that a project file gives to a file, if any does.

@@ -2,6 +2,8 @@ package schema
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"trestle/internal/message"
@@ -18,6 +20,17 @@ type Promotion struct {
 
 	path  *xpath.Expr
 	field Field
+}
+
+// Path leads to the field.
+func (p *Promotion) Path() *xpath.Expr { return p.path }
+
+// Simple returns the type of the field, or nil if the schema does not say.
+func (p *Promotion) Simple() *xsd.Simple { return p.field.Type }
+
+// IsSystemPrefix reports whether a prefix is that of properties which are compiled into BizTalk.
+func IsSystemPrefix(prefix string) bool {
+	return slices.Contains(slices.Collect(maps.Values(systemPrefixes)), prefix)
 }
 
 // systemPrefixes names the property schemas that are compiled into BizTalk, by namespace.

@@ -81,6 +81,8 @@ func encodeValue(value any, found *[]*message.Message) ([]byte, error) {
 
 func tagged(value any, found *[]*message.Message) any {
 	switch value := value.(type) {
+	case Live:
+		return tagged(value.Plain(), found)
 	case float64:
 		return []any{tagFloat, strconv.FormatFloat(value, 'g', -1, 64)}
 	case json.Number:

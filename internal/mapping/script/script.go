@@ -131,18 +131,9 @@ func (h *Host) Has(name *tree.Name) bool {
 
 func (h *Host) sources(name string) (sources []csharp.Source) {
 	for _, file := range h.files.Declaring(name) {
-		sources = append(sources, csharp.Source{Path: h.files.Show(file.Path), Text: file.Text, Distance: distance(h.path, file.Path)})
+		sources = append(sources, csharp.Source{Path: h.files.Show(file.Path), Text: file.Text, Distance: project.Distance(h.path, file.Path)})
 	}
 	return sources
-}
-
-// distance counts the folders to go up from a file before another lies below.
-func distance(from, to string) int {
-	up, down := strings.Split(from, "/"), strings.Split(to, "/")
-	for len(up) > 1 && len(down) > 1 && up[0] == down[0] {
-		up, down = up[1:], down[1:]
-	}
-	return len(up)
 }
 
 func (h *Host) methods(s *space, name string) ([]*vm.Method, error) {
