@@ -2,13 +2,30 @@ package flatfile
 
 import (
 	"fmt"
+	"slices"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	"golang.org/x/text/unicode/norm"
 )
 
-const noBreakSpace = "\u00A0"
+const (
+	noBreakSpace  = "\u00A0"
+	byteOrderMark = "\uFEFF"
+)
+
+// isReordered reports whether two lines of one length have the same words.
+func isReordered(line, other string) bool {
+	difference := 0
+	for i := range len(line) {
+		difference += int(line[i]) - int(other[i])
+	}
+	words := func(text string) []string {
+		return slices.Sorted(strings.FieldsFuncSeq(text, func(c rune) bool { return !unicode.IsLetter(c) && !unicode.IsDigit(c) }))
+	}
+	return difference == 0 && slices.Equal(words(line), words(other))
+}
 
 // checkQuotedLines refuses a wrapped value that is more likely two or more records, joined by a stray
 // quote: each of its outer lines completes a row exactly, and no delimiter in it is prose, with a space after it.

@@ -157,7 +157,7 @@ func (r *Reader) skipBlanks(filler string) error {
 	}
 }
 
-// skipToMessage passes blank lines, empty rows and repeated header rows.
+// skipToMessage passes blank lines, empty rows, and the marks and header rows of files that were joined.
 func (r *Reader) skipToMessage() error {
 	p, g := &r.p, r.p.body
 	for {
@@ -173,11 +173,19 @@ func (r *Reader) skipToMessage() error {
 				return err
 			}
 		}
-		rest, found := strings.CutPrefix(p.text[r.start:], r.headerRow)
-		if r.headerRow == "" || !found || lineEndAt(rest) == 0 {
+		text, size := p.text[r.start:], len(r.headerRow)
+		switch {
+		case strings.HasPrefix(text, byteOrderMark): // of a further file that was joined on
+			r.consume(r.start + len(byteOrderMark))
+		case size == 0 || size > len(text) || lineEndAt(text[size:]) == 0:
+			return nil
+		case text[:size] == r.headerRow:
+			r.consume(r.start + size)
+		case isReordered(text[:size], r.headerRow):
+			return r.faultHere("the header row comes again with its columns in another order: send each part as a file of its own")
+		default:
 			return nil
 		}
-		r.consume(len(p.text) - len(rest))
 	}
 }
 

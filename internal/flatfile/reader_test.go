@@ -364,6 +364,8 @@ func TestDoubtfulRecordsAreNotMisread(t *testing.T) {
 	const early = ` allow_early_termination="true"`
 	check(t, []reading{
 		{"a stray quote that a later line closes", "", csvRoot, Options{}, "1,\"a,x\n2,b,y\n3,c\",z\n4,d,w\n", "!…line 1, field b…both lines look like whole records (L(a=4 b=d c=w))"},
+		{"joined files with marks", "", csvRoot, Options{Names: true}, "\uFEFFa,b,c\n1,2,3\n\uFEFFa,b,c\n4,5,6\n", "(L(a=1 b=2 c=3)) (L(a=4 b=5 c=6))"},
+		{"joined files in two orders", "", csvRoot, Options{Names: true}, "a,b,c\n1,2,3\nb,a,c\n5,4,6\n", "(L(a=1 b=2 c=3)) !!line 3…another order…"},
 		{"prose over two lines", "", csvRoot, Options{}, "1,\"a, x\nb, y\",z\n", "(L(a=1 b=a, x\nb, y c=z))"},
 		{"no-break spaces as padding", "", fixedRoot, Options{}, "a\u00A0\u00A0b\u00A0c\u00A0\n", "(L(a=a b=b\u00A0c))"},
 		{"a loose accent makes a line too long", "", fixedRoot, Options{}, "e\u0301abcdef\nabcdefg\n", "!…(Unicode NFD)… (L(a=abc b=defg))"},

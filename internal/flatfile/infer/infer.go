@@ -132,6 +132,7 @@ func (r *Result) decode(sample []byte) (string, error) {
 		r.LineEnd = text[at : at+1]
 	}
 	text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)
+	text = strings.ReplaceAll(text, "\n\uFEFF", "\n") // the marks of files that were joined
 	r.lastLineEnd = strings.HasSuffix(text, "\n")
 	if strings.TrimSpace(text) == "" {
 		return "", errors.New("the sample is empty")
