@@ -9,11 +9,13 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	"trestle/internal/adapter"
 	"trestle/internal/database"
+	"trestle/internal/fault"
 	"trestle/internal/setting"
 )
 
@@ -26,6 +28,7 @@ type follower struct {
 	known map[rowID]string    // the receipt that holds each row above the floor
 	sweep *sweep              // nil between sweeps
 	notes map[string]struct{} // the receipts that hold rows
+	limit int                 // on the rows of a page, if the query spells it out
 }
 
 // trail is the stored position.
@@ -51,7 +54,10 @@ const (
 	knownPrefix = "known/"
 )
 
-var orderBy = regexp.MustCompile(`(?is)\border\s+by\b`)
+var (
+	orderBy  = regexp.MustCompile(`(?is)\border\s+by\b`)
+	rowLimit = regexp.MustCompile(`(?is)^\s*select\s+(?:distinct\s+)?top[\s(]+(\d+)|\b(?:limit|fetch\s+(?:first|next))\s+(\d+)[^)]*$`)
+)
 
 func newFollower(base poller) (*follower, error) {
 	names, key := base.statement.Parameters, base.settings.Key
@@ -59,7 +65,11 @@ func newFollower(base poller) (*follower, error) {
 		startsWithSelect.MatchString(base.settings.Statement) && !orderBy.MatchString(base.settings.Statement) {
 		return nil, setting.Wrong("poll", fmt.Errorf("with a key, the query needs the form: where %s > :%[1]s order by %[1]s", key))
 	}
-	return &follower{poller: base}, nil
+	f := &follower{poller: base}
+	if found := rowLimit.FindStringSubmatch(base.settings.Statement); found != nil {
+		f.limit, _ = strconv.Atoi(found[1] + found[2]) // too many digits are no limit
+	}
+	return f, nil
 }
 
 func (f *follower) Close() error {
@@ -121,6 +131,9 @@ func (f *follower) next(ctx context.Context, in adapter.Intake) error {
 	}
 	if err := f.store(ctx, in, p); err != nil {
 		return err
+	}
+	if p.count > 1 && p.count == f.limit && p.beforeLast.Text == "" {
+		return fault.Halted.Wrap(fmt.Errorf("all %d rows of a page have the %s %q, so further ones would be missed: raise the query's limit", p.count, f.settings.Key, p.last.Text))
 	}
 	s := f.sweep
 	if p.count > 0 && p.count >= s.longest && p.last != s.after {

@@ -273,6 +273,16 @@ func TestAKeyThatCannotWorkHaltsThePoll(t *testing.T) {
 	equal(t, "taken", valuesOf("id", l.Bodies()...), "1", "2", "2")
 }
 
+func TestMoreRowsOfOneKeyThanAPageHoldsHaltThePoll(t *testing.T) {
+	db := testserver.SQLite(t)
+	db.Exec(t, "create table work (at text, name text)", "insert into work values ('x', 'a'), ('x', 'b'), ('x', 'c'), ('y', 'd')")
+	_, err := poller(t, db, "select * from work where at > :at order by at limit 2", "key: at, start: a").Poll()
+	expectFault(t, err, fault.Halted, "raise the query's limit")
+	l := poller(t, db, "select * from work where at > :at order by at limit 4", "key: at, start: a")
+	l.Drain()
+	equal(t, "taken", valuesOf("name", l.Bodies()...), "a", "b", "c", "d")
+}
+
 func TestPollsAndInsertsWorkThroughAPoolerWhileColumnsAreAdded(t *testing.T) {
 	t.Parallel()
 	server := postgres(t)
