@@ -237,3 +237,37 @@ send: {out: {filter: "true", to: {file: "out/{{ BTS.MessageID }}"}}}
 	equal(t, statuses, []int{202, 202, 202, 202})
 	equal(t, len(s.records("messages")), 1)
 }
+
+func TestALongConvoyIsStoredOnceAndKeepsItsOrder(t *testing.T) {
+	s := newFlows(t, `
+receive:
+  rows: {from: [{files: rows, settle: 0s}], steps: [{decode: json}, {set: {K: "{{ body.k }}", N: "{{ body.n }}"}}]}
+workflows:
+  batches:
+    filter: BTS.ReceivePortName == "rows"
+    correlate: [K]
+    steps:
+      - {collect: 100, as: all}
+      - foreach: "{{ all }}"
+        steps: [{send: log, body: "{{ K }}:{{ N }} "}]
+      - {send: log, body: "", reply: true}
+`)
+	var rows strings.Builder
+	want, got := map[string][]string{}, map[string][]string{}
+	for n := range 6000 {
+		key := []string{"a", "a", "a", "a", "b", "c"}[n%6]
+		fmt.Fprintf(&rows, "{\"k\":%q,\"n\":%d}\n", key, n)
+		want[key] = append(want[key], fmt.Sprint(n))
+	}
+	s.write("rows/a.json", rows.String())
+	s.run(0, "run", "--once")
+	for entry := range strings.FieldsSeq(s.read("out/log")) {
+		key, n, _ := strings.Cut(entry, ":")
+		got[key] = append(got[key], n)
+	}
+	equal(t, got, want)
+	equal(t, len(s.records("messages", "--state", "waiting")), 0)
+	if stored := len(s.records("messages", "--port", "batches")); stored > 6200 {
+		t.Fatalf("6,000 messages were stored as %d", stored)
+	}
+}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 
+	"trestle/internal/expr"
 	"trestle/internal/fault"
 	"trestle/internal/message"
 	"trestle/internal/step"
@@ -27,6 +28,9 @@ type flow struct {
 	guard   guard
 	// correlations are the sets of properties that instances of any version wait on.
 	correlations [][]string
+
+	receives []*expr.Filter // of the messages that they wait for
+	parked   map[string]int // how many messages, by correlation key
 
 	held    int                         // bytes that the round under way keeps in memory
 	damaged map[store.InstanceKey]error // instances with a cell that cannot be read
@@ -56,6 +60,10 @@ func (e *Engine) newFlow(ctx context.Context, program *workflow.Program) (*flow,
 		f.filters = append(f.filters, program.Filter)
 	}
 	f.listenFor(program)
+	var err error
+	if f.parked, err = e.store.Parked(ctx, key); err != nil {
+		return nil, err
+	}
 	versions, err := e.store.InstanceVersions(ctx, key)
 	for _, version := range versions {
 		// An instance whose version does not load is suspended when its turn comes.
@@ -79,7 +87,7 @@ func retired(name string) *workflow.Program {
 func (f *flow) isRetired() bool { return len(f.program.Steps) == 0 }
 
 func (f *flow) listenFor(program *workflow.Program) {
-	f.filters = append(f.filters, program.Receives...)
+	f.filters, f.receives = append(f.filters, program.Receives...), append(f.receives, program.Receives...)
 	for _, names := range program.Correlations {
 		if !slices.ContainsFunc(f.correlations, func(known []string) bool { return slices.Equal(known, names) }) {
 			f.correlations = append(f.correlations, names)

@@ -33,6 +33,8 @@ type round struct {
 	sent      []*routed                   // the batches being filled
 	weight    int                         // of the last of them
 
+	parking map[string]int // what it adds to the flow's parked
+
 	unread        []*message.Message // that instances left when they ended
 	redispatching bool
 	failed        []*message.Message // those of them that no instance takes
@@ -54,7 +56,7 @@ func (f *flow) newRound(ctx context.Context) *round {
 	f.held = 0
 	return &round{
 		flow: f, ctx: ctx, out: f.engine.newOutbox(), effects: workflow.Effects{Context: ctx, Now: time.Now()},
-		instances: map[store.InstanceKey]*live{}, waiting: map[string][]*live{}, trails: map[int64]*trail{},
+		instances: map[store.InstanceKey]*live{}, waiting: map[string][]*live{}, trails: map[int64]*trail{}, parking: map[string]int{},
 	}
 }
 
@@ -118,24 +120,33 @@ func (r *round) full() bool {
 func (r *round) consume(p *portion) error {
 	var taken, done message.Members
 	var failed []*message.Message
+	parked := map[string]message.Members{}
 	for _, m := range p.messages {
 		if r.full() {
 			break
 		}
-		var err error
-		if r.guard.condemned() {
-			m.Err = errCondemned
-		} else if err = r.dispatch(m, p.work.Due == store.DueFirst); err != nil {
+		taken.Add(m.ID.Member)
+		waits, err := r.park(m, p.work, parked)
+		switch {
+		case err != nil:
 			return err
+		case waits:
+			continue
+		case r.guard.condemned():
+			m.Err = errCondemned
+		default:
+			if err := r.dispatch(m, p.work.Due == store.DueFirst); err != nil {
+				return err
+			}
 		}
-		if taken.Add(m.ID.Member); m.Err != nil {
+		if r.count++; m.Err != nil {
 			failed = append(failed, m)
 		} else {
 			done.Add(m.ID.Member)
 		}
-		r.count++
 	}
 	r.out.consumePart(p.work, taken)
+	r.storeParked(p, taken, parked)
 	if len(done) > 0 {
 		r.out.AddEvent(p.work.Batch, store.Event{Kind: store.EventDelivered, Port: r.key, At: r.effects.Now, Members: done})
 	}

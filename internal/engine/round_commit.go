@@ -60,6 +60,9 @@ func (key missingPort) Error() string {
 }
 
 func (r *round) commit() error {
+	if err := r.unpark(); err != nil {
+		return err
+	}
 	r.post()
 	for _, l := range r.touched {
 		if err := r.save(l); err != nil {

@@ -10,9 +10,10 @@ import (
 
 // The values of Work.Due that are not times.
 const (
-	DueHeld  = -1 // until its original is released
-	DueNew   = 0
-	DueFirst = 1 // a retry whose time has come
+	DueParked = -2 // until Unpark
+	DueHeld   = -1 // until its original is released
+	DueNew    = 0
+	DueFirst  = 1 // a retry whose time has come
 )
 
 // Route says which of a port's destinations work goes to.
@@ -36,12 +37,14 @@ type Work struct {
 	Members message.Members
 	// Extract, if there is one, spares the port reading a large batch for a few members.
 	Extract []byte `json:"-"`
+	// Key is the correlation key under which it is parked, or was.
+	Key string `json:"-"`
 }
 
-const workColumns = "port, due, id, batch, tries, route, members, extract"
+const workColumns = "port, due, id, batch, tries, route, members, extract, key"
 
 func (w *Work) columns() []any {
-	return []any{&w.Port, &w.Due, &w.ID, &w.Batch, &w.Tries, &w.Route, (*[]byte)(&w.Members), &w.Extract}
+	return []any{&w.Port, &w.Due, &w.ID, &w.Batch, &w.Tries, &w.Route, (*[]byte)(&w.Members), &w.Extract, &w.Key}
 }
 
 // AddWork stores work. Work without an id gets the next, and so goes behind what is there.
@@ -49,13 +52,35 @@ func (u *Unit) AddWork(w Work) {
 	if w.ID == 0 {
 		w.ID = u.store.NewID()
 	}
-	u.exec("insert into work ("+workColumns+", count) values (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-		w.Port, w.Due, w.ID, w.Batch, int64(w.Tries), int64(w.Route), []byte(w.Members), w.Extract, w.Members.Count())
+	u.exec("insert into work ("+workColumns+", count) values (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+		w.Port, w.Due, w.ID, w.Batch, int64(w.Tries), int64(w.Route), []byte(w.Members), w.Extract, w.Key, w.Members.Count())
 }
 
 // ConsumeWork removes work.
 func (u *Unit) ConsumeWork(w Work) {
 	u.consume("delete from work where port = ? and due = ? and id = ?", w.Port, w.Due, w.ID)
+}
+
+// Unpark makes the oldest work that is parked under a key due, unless some is already.
+func (u *Unit) Unpark(port, key string) {
+	const underKey = "from work indexed by work_by_key where port = ? and key = ? and key <> '' and due = ?"
+	u.exec("update work set due = ? where port = ? and due = ? and id = (select min(id) "+underKey+") and not exists (select 1 "+underKey+")",
+		DueFirst, port, DueParked, port, key, DueParked, port, key, DueFirst)
+}
+
+// Parked counts, by key, the messages of a port that are parked, or were and are due now.
+func (s *Store) Parked(ctx context.Context, port string) (map[string]int, error) {
+	type row struct {
+		key   string
+		count int
+	}
+	rows, err := list(ctx, s, func(r *row) []any { return []any{&r.key, &r.count} },
+		"select key, sum(count) from work where port = ? and key <> '' group by key", port)
+	counts := map[string]int{}
+	for _, r := range rows {
+		counts[r.key] = r.count
+	}
+	return counts, err
 }
 
 // Work returns the front of a port's backlog: up to limit retries, due or not, earliest first, and then up to limit of the new work.

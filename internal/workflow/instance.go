@@ -168,6 +168,15 @@ func (i *Instance) Deliver(m *message.Message, keys []string) (bool, error) {
 	return true, nil
 }
 
+// Congested reports that a message waits in the instance, and that no step is ready to take one.
+func (i *Instance) Congested() bool {
+	receiving := func(t *Thread) bool {
+		await, _ := i.program.Steps[t.PC].Instruction.(Await)
+		return slices.ContainsFunc(await.Cases, func(c Case) bool { return c.Receive != 0 })
+	}
+	return len(i.Inbox) > 0 && (i.Failure != nil || !slices.ContainsFunc(i.Threads, receiving))
+}
+
 // Answer gives the thread that waits on a token its answer, and reports whether one did.
 func (i *Instance) Answer(token string, m *message.Message) bool {
 	for _, t := range i.Threads {

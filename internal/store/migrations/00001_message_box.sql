@@ -76,6 +76,7 @@ create table segments (
 );
 
 -- Due is 0 for new work, the time of the next try for a retry, and -1 while the original is held.
+-- It is -2 while the work is parked under the correlation key of a busy workflow instance.
 -- Extract is a copy of the members, where they are few of the batch.
 create table work (
     port text not null,
@@ -87,9 +88,11 @@ create table work (
     route bigint not null,
     members blob not null,
     extract blob,
+    key text not null,
     primary key (port, due, id)
 ) without rowid;
 create index work_by_batch on work (batch);
+create index work_by_key on work (port, key, due, id) where key <> '';
 
 create table lanes (
     port text primary key,
