@@ -2,6 +2,7 @@ package app
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -16,7 +17,10 @@ import (
 )
 
 // Workflow declares a workflow.
-type Workflow struct{ yamlflow.Settings }
+type Workflow struct {
+	yamlflow.Settings
+	Orchestration
+}
 
 func (w Workflow) enabled() bool { return w.Enabled }
 
@@ -43,7 +47,17 @@ func (b *builder) addEntrances(workflows setting.Named[Workflow], routes *http.S
 }
 
 func (b *builder) buildWorkflows(workflows setting.Named[Workflow]) {
+	orchestrations := b.orchestrations(workflows)
 	for _, entry := range workflows {
+		if entry.Value.File != "" {
+			program, err := compileOrchestration(orchestrations, entry)
+			b.blame(entry.Node, err)
+			b.app.Plan.Workflows = append(b.app.Plan.Workflows, program)
+			continue
+		}
+		if entry.Node.Get("steps") == nil || entry.Value.Ports != nil || entry.Value.Pipelines != nil {
+			b.blame(entry.Node, errors.New("a workflow needs either steps, or an orchestration with its ports"))
+		}
 		env := yamlflow.Env{
 			Connections: b.app.connections, PortSteps: b.Registry.Steps.Names(), BuildStep: b.step,
 			CheckPort: func(name string) error { return b.checkEnabled(store.SendPort, name) },

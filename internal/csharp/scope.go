@@ -95,9 +95,14 @@ func (s *Scope) compile(source Source, compile func(*compiler, *Snippet)) (*Snip
 
 // Run runs the snippet against the state of its scope. Its error is a *vm.Error.
 func (s *Snippet) Run(m *vm.Machine, state *State) (result vm.Value, err error) {
-	this := func(*vm.Machine) vm.Value { return vm.Value{R: &state.Instance} }
-	err = m.Run(func(m *vm.Machine) { result = m.Call(s.size, []func(*vm.Machine) vm.Value{this}, s.body) })
+	err = m.Run(func(m *vm.Machine) { result = s.Call(m, state) })
 	return result, err
+}
+
+// Call is Run for a machine that is running already. It throws what the snippet does.
+func (s *Snippet) Call(m *vm.Machine, state *State) vm.Value {
+	this := func(*vm.Machine) vm.Value { return vm.Value{R: &state.Instance} }
+	return m.Call(s.size, []func(*vm.Machine) vm.Value{this}, s.body)
 }
 
 // NewState returns the default values of the variables, all of which must have been declared by now.

@@ -16,6 +16,8 @@ type Description struct {
 	Ports []Port
 	// Calls and Starts are the full names of the orchestrations that it calls and starts.
 	Calls, Starts []string
+	// Pipelines are the full names of those that its expressions run.
+	Pipelines []string
 	// Activated says that a message starts it. Otherwise only other orchestrations do.
 	Activated bool
 }
@@ -50,7 +52,6 @@ func Describe(data []byte) (*Description, error) {
 		return &Description{}, err
 	}
 	d := &Description{Name: file.Module + "." + file.Service.Name}
-	used := map[[2]string]bool{} // by port and keyword
 	file.Service.Walk(func(s *odx.Statement) {
 		d.Activated = d.Activated || s.Activates
 		switch s.Kind {
@@ -58,23 +59,35 @@ func Describe(data []byte) (*Description, error) {
 			d.Calls = append(d.Calls, qualified(file, s.Name))
 		case "exec":
 			d.Starts = append(d.Starts, qualified(file, s.Name))
-		case "send", "receive":
-			if len(s.Arguments) > 0 {
-				used[[2]string{s.Arguments[0].At(0), s.Kind}] = true
+		case "":
+			for i, token := range s.Code {
+				if (token.Text == "ExecuteSendPipeline" || token.Text == "ExecuteReceivePipeline") && s.Code.At(i+2) == "typeof" {
+					d.Pipelines = append(d.Pipelines, qualified(file, typeOf(s.Code[i+2:])))
+				}
 			}
 		}
 	})
-	d.Calls, d.Starts = slices.Compact(slices.Sorted(slices.Values(d.Calls))), slices.Compact(slices.Sorted(slices.Values(d.Starts)))
+	for _, names := range []*[]string{&d.Calls, &d.Starts, &d.Pipelines} {
+		*names = slices.Compact(slices.Sorted(slices.Values(*names)))
+	}
 	for _, declared := range file.Service.Declarations {
 		if declared.Kind != "port" {
 			continue
 		}
 		operations := file.PortTypes[qualified(file, declared.Type)]
-		twoWay := used[[2]string{declared.Name, "send"}] && used[[2]string{declared.Name, "receive"}] ||
+		twoWay := isUsedBothWays(file.Service, declared.Name) ||
 			slices.ContainsFunc(operations, func(o odx.Operation) bool { return o.Response != "" })
 		d.Ports = append(d.Ports, describePort(declared, twoWay))
 	}
 	return d, nil
+}
+
+func isUsedBothWays(service *odx.Service, port string) bool {
+	used := map[string]bool{}
+	service.Walk(func(s *odx.Statement) {
+		used[s.Kind] = used[s.Kind] || len(s.Arguments) > 0 && s.Arguments[0].At(0) == port
+	})
+	return used["send"] && used["receive"]
 }
 
 func qualified(file *odx.File, name string) string {

@@ -22,7 +22,7 @@ import (
 
 // Settings declares a workflow.
 type Settings struct {
-	Steps       Steps                                    `key:"steps" required:"true" help:"What each instance does."`
+	Steps       Steps                                    `key:"steps" help:"What each instance does, unless a file says that."`
 	Filter      *expr.Filter                             `key:"filter" help:"The messages that start an instance."`
 	From        []setting.Choice[adapter.SourceSettings] `key:"from" help:"Locations, such as a schedule or an http path, whose every arrival starts an instance. They make a receive port with the workflow's name."`
 	Params      setting.Named[*setting.Node]             `key:"params" help:"Parameters with their defaults, read as params.name. One without a default must be given."`

@@ -103,6 +103,11 @@ func Parse(data []byte) (*File, error) {
 	if len(p.rest) == 0 {
 		return nil, errors.New("the file has no XLANG/s text: save it once in the orchestration designer")
 	}
+	for i, t := range p.rest {
+		if t.Text == "#" && p.rest.At(i+1) == "error" {
+			return nil, &Error{t.Line, "the orchestration is unfinished, and BizTalk would not build it either: " + p.rest.At(i+2)}
+		}
+	}
 	file := p.file()
 	if p.err != nil {
 		return nil, p.err
