@@ -183,3 +183,19 @@ send: {out: {filter: "true", steps: [{encode: json, keep_root: true}], to: {file
 	s.run(0, "run", "--once")
 	equal(t, s.read("out/a.json"), `{"A":{"b":"1"}}`+"\n")
 }
+
+func TestAReceivePortsRepliesPassThroughItsSteps(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, `
+receive:
+  ask:
+    from: {http: /ask, auth: none, reply: true}
+    replies: [{encode: xml, instructions: "<?style plain?>"}]
+send:
+  answer:
+    filter: BTS.ReceivePortName == "ask"
+    to: {sql: select 42 as n, connection: db, reply: A}
+connections: {db: "sqlite:answers.db"}`)
+	s.database("answers").Exec(t, "create table t (n int)")
+	equal(t, s.serve().post(200, "/ask", "<Q/>"), "<?style plain?><A><row><n>42</n></row></A>")
+}

@@ -40,6 +40,7 @@ type Steps = []setting.Choice[step.Settings]
 type ReceivePort struct {
 	From          []setting.Choice[adapter.SourceSettings] `key:"from" required:"true" help:"The locations that it takes from."`
 	Steps         Steps                                    `key:"steps" help:"What is done to each arrival before its messages are published."`
+	Replies       Steps                                    `key:"replies" help:"What is done to each reply before it goes to the HTTP caller who waits for it. One that fails is suspended."`
 	Errors        string                                   `key:"errors" default:"record" oneof:"record file" help:"With record, a bad record is suspended and its neighbours go on. With file, one bad or unrouted record suspends the whole arrival, and none is published."`
 	RouteFailures bool                                     `key:"route_failures" help:"A message that fails is published again with ErrorReport properties, and is suspended only if no filter wants that. An HTTP caller is then never refused."`
 	Enabled       bool                                     `key:"enabled" default:"true" help:"A port that is not enabled is checked for unknown keys only, and takes nothing."`

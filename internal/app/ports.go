@@ -33,7 +33,7 @@ func (b *builder) buildPorts(document *Document) {
 		env.Schemas = b.schemas
 	}
 	for i, entry := range receive {
-		plan.Receive[i].Steps = b.steps(entry.Value.Steps)
+		plan.Receive[i].Steps, plan.Receive[i].ReplySteps = b.steps(entry.Value.Steps), b.steps(entry.Value.Replies)
 	}
 	for i, entry := range send {
 		plan.Send[i].Steps, plan.Send[i].ReplySteps = b.steps(entry.Value.Steps), b.steps(entry.Value.Replies)

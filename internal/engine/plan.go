@@ -33,6 +33,8 @@ type ReceivePort struct {
 	Name      string
 	Locations []*adapter.Location
 	Steps     []step.Named
+	// ReplySteps run on each reply to a caller who waits.
+	ReplySteps []step.Named
 	// WholeFile publishes the records of an arrival only if all of them pass.
 	WholeFile bool
 	// RouteFailures publishes a report of a failed message, if a filter wants that, in place of suspending it.

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -72,17 +73,27 @@ func (o *outbox) routeReplies(batch *message.Batch) *routed {
 	return result
 }
 
-// answer hands a message to the HTTP caller with a token, if that caller still waits.
+// caller is someone who waits for a reply, with the steps that their port runs on it.
+type caller struct {
+	replies chan *message.Message
+	steps   []step.Named
+}
+
+// answer hands a message to the HTTP caller with a token, if that caller still waits. One that the port's steps refuse fails.
 func (o *outbox) answer(m *message.Message, token string) bool {
 	waiter, waits := o.engine.waiters.Load(token)
 	if !waits {
 		return false
 	}
+	reply, waiting := m.Clone(), waiter.(caller)
+	_, err := step.RunAll(o.engine.working, waiting.steps, []*message.Message{&reply})
+	if m.Err = cmp.Or(err, reply.Err); m.Err != nil {
+		return true
+	}
 	o.noteOne(m.ID, store.Event{Kind: store.EventDelivered, Detail: "the waiting caller"})
-	reply := m.Clone()
 	o.then(func() {
 		select {
-		case waiter.(chan *message.Message) <- &reply:
+		case waiting.replies <- &reply:
 		default: // it has had one
 		}
 	})

@@ -200,7 +200,7 @@ func (l *location) request(ctx context.Context, t taken) error {
 	e := l.receiver.engine
 	token, replies := rand.Text(), make(chan *message.Message, 1)
 	t.source.Properties = t.source.Properties.With(message.ReplyToken, token)
-	e.waiters.Store(token, replies)
+	e.waiters.Store(token, caller{replies, l.receiver.port.ReplySteps})
 	defer e.waiters.Delete(token)
 	if err := l.take(ctx, []taken{t}); err != nil || t.Outcome.Duplicate || t.Outcome.Refusal != nil {
 		return err

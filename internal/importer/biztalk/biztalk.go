@@ -31,12 +31,14 @@ type importer struct {
 	copies   *project.Project
 	schemas  *schema.Catalog
 
-	bindings      bindings
-	receivePorts  map[string]*draft.Entry // by their names in the bindings
-	sendPorts     map[string]*draft.Entry
-	folders       map[string]draft.Expanded // by their Windows paths in lower case
-	connections   map[string]*draft.Entry   // by their URLs and logins
-	usedPipelines map[string]bool
+	bindings        bindings
+	receivePorts    map[string]*draft.Entry // by their names in the bindings
+	sendPorts       map[string]*draft.Entry
+	folders         map[string]draft.Expanded    // by their Windows paths in lower case
+	connections     map[string]*draft.Entry      // by their URLs and logins
+	operations      map[*draft.Entry][]operation // of send ports
+	usedPipelines   map[string]bool
+	mapsWithLookups map[string]bool
 }
 
 // Import copies the projects' files into dir, and returns the rest of the application.
@@ -48,7 +50,8 @@ func Import(sources Sources, dir string) (*draft.Draft, error) {
 	im := &importer{
 		Draft: &draft.Draft{Name: sources.Name}, solution: s, dir: dir,
 		receivePorts: map[string]*draft.Entry{}, sendPorts: map[string]*draft.Entry{},
-		folders: map[string]draft.Expanded{}, connections: map[string]*draft.Entry{}, usedPipelines: map[string]bool{},
+		folders: map[string]draft.Expanded{}, connections: map[string]*draft.Entry{}, operations: map[*draft.Entry][]operation{},
+		usedPipelines: map[string]bool{}, mapsWithLookups: map[string]bool{},
 	}
 	roots, bindingFiles := im.survey()
 	if len(roots)+len(bindingFiles)+len(im.Items) == 0 {

@@ -1,6 +1,7 @@
 package biztalk
 
 import (
+	"context"
 	"errors"
 	"io/fs"
 	"os"
@@ -12,6 +13,7 @@ import (
 
 	"trestle/internal/charset"
 	"trestle/internal/mapping"
+	"trestle/internal/mapping/btm/functoid"
 	"trestle/internal/project"
 	"trestle/internal/schema"
 	"trestle/internal/setting"
@@ -200,12 +202,21 @@ func (im *importer) loadSchemas() error {
 	}
 }
 
+func noDatabase(context.Context, functoid.Query) (map[string]string, error) {
+	return nil, errors.New("importing connects to nothing")
+}
+
 func (im *importer) loadMaps(files []string) {
 	for _, file := range files {
 		if extension(file) != ".btm" {
 			continue
 		}
-		if _, err := mapping.Load(im.copies, im.copyOf(file), mapping.Options{Schemas: im.schemas}); err != nil {
+		_, err := mapping.Load(im.copies, im.copyOf(file), mapping.Options{Schemas: im.schemas})
+		if err != nil { // it may lack only a database, which is not asked while loading
+			_, err = mapping.Load(im.copies, im.copyOf(file), mapping.Options{Schemas: im.schemas, Database: noDatabase})
+			im.mapsWithLookups[im.copyOf(file)] = err == nil
+		}
+		if err != nil {
 			im.Open(nil, setting.Place{File: im.copyOf(file)}, "The map cannot run: "+err.Error(),
 				"Change what is named, or put the C# source of a missing class in the application's folder. `trestle map` tries the map.")
 		} else {

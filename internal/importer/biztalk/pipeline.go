@@ -23,9 +23,6 @@ var builtIn = map[string][]string{
 	"XMLReceive": {"XmlDasmComp"}, "XMLTransmit": {"XmlAsmComp"}, "PassThruReceive": nil, "PassThruTransmit": nil,
 }
 
-// xmlTransmit is the steps of that pipeline as it comes.
-var xmlTransmit = draft.List{draft.Of("encode", "xml").With("declaration", true).With("bom", true)}
-
 // pipeline is what a pipeline becomes.
 type pipeline struct {
 	steps  draft.List
@@ -269,12 +266,13 @@ func targetCharset(c component) string {
 }
 
 func (t translator) xmlAssembler(c component, beforeJSON bool) draft.Map {
-	if c.text("XmlAsmProcessingInstructions") != "" || !slices.Contains([]string{"", "0"}, c.text("ProcessingInstructionsOptions")) {
-		t.open(c.at, "The XML assembler adds or removes processing instructions.", "Do that in a stylesheet, with xsl:processing-instruction.")
+	if !slices.Contains([]string{"", "0"}, c.text("ProcessingInstructionsOptions")) {
+		t.open(c.at, "The XML assembler removes a message's own processing instructions.", "Do that with a stylesheet, or enable the port if its messages have none.")
 	}
 	step := draft.Of("encode", "xml").With("envelope", draft.OneOrList(t.schemasOf(c, "EnvelopeDocSpecNames")))
 	if beforeJSON {
 		return step
 	}
-	return step.With("declaration", c.is("AddXmlDeclaration", true)).With("bom", c.is("PreserveBom", true)).With("charset", targetCharset(c))
+	return step.With("declaration", c.is("AddXmlDeclaration", true)).With("bom", c.is("PreserveBom", true)).With("charset", targetCharset(c)).
+		With("instructions", c.text("XmlAsmProcessingInstructions"))
 }

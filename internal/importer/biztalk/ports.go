@@ -6,7 +6,6 @@ import (
 	"reflect"
 	"regexp"
 	"slices"
-	"strings"
 	"time"
 
 	"trestle/internal/importer/draft"
@@ -31,7 +30,7 @@ func (im *importer) addBoundPorts() {
 type lane struct {
 	translator
 	pipeline
-	from draft.List
+	from, replies draft.List
 }
 
 func (im *importer) addReceivePort(port element) {
@@ -39,9 +38,12 @@ func (im *importer) addReceivePort(port element) {
 	first := im.start(draft.Receive, name, port.place())
 	im.receivePorts[name] = first.entry
 	var lanes []*lane
-	var pipelines [][2]string
+	var pipelines [][4]string
 	for _, location := range locations {
-		key := [2]string{pipelineName(location.child("ReceivePipeline")), location.text("ReceivePipelineData")}
+		key := [4]string{
+			pipelineName(location.child("ReceivePipeline")), location.text("ReceivePipelineData"),
+			pipelineName(location.child("SendPipeline")), location.text("SendPipelineData"),
+		}
 		i := slices.Index(pipelines, key)
 		if i < 0 {
 			t := first
@@ -49,7 +51,7 @@ func (im *importer) addReceivePort(port element) {
 				t = im.start(draft.Receive, name+" ("+location.attribute("Name")+")", location.place())
 			}
 			pipelines = append(pipelines, key)
-			lanes = append(lanes, &lane{translator: t, pipeline: t.boundPipeline(location, "ReceivePipeline", "ReceivePipelineData")})
+			lanes = append(lanes, &lane{translator: t, pipeline: t.boundPipeline(location, "ReceivePipeline", "ReceivePipelineData"), replies: t.replySteps(port, location)})
 		}
 		lanes[i].from = append(lanes[i].from, lanes[i].boundLocation(port, location))
 	}
@@ -68,10 +70,21 @@ func (im *importer) addReceivePort(port element) {
 }
 
 func (l *lane) finishReceivePort(port element, steps draft.List) {
-	l.entry.Body = draft.Of("from", l.from).With("steps", steps).With("errors", l.errors).With("route_failures", port.is("RouteFailedMessage"))
+	l.entry.Body = draft.Of("from", l.from).With("steps", steps).With("errors", l.errors).With("replies", l.replies).
+		With("route_failures", port.is("RouteFailedMessage"))
 	if port.number("Authentication", 0) != 0 {
 		l.open(port.child("Authentication"), "The port takes messages only from known parties, and there is no party resolution.", "Give each partner a location with a login of its own.")
 	}
+}
+
+// replySteps are those of a two-way port. Before BizTalk 2006 their pipeline was the port's, not the location's.
+func (t translator) replySteps(port, location element) draft.List {
+	if !isTrue(port.attribute("IsTwoWay")) {
+		return nil
+	} else if !location.child("SendPipeline").exists() {
+		location = port
+	}
+	return append(t.maps(port.all("OutboundTransforms/Transform"), false), t.boundPipeline(location, "SendPipeline", "SendPipelineData").steps...)
 }
 
 func (t translator) boundLocation(port, location element) draft.Map {
@@ -87,16 +100,6 @@ func (t translator) boundLocation(port, location element) draft.Map {
 	if kind := location.text("ScheduleRecurrenceType"); location.is("ReceiveLocationServiceWindowEnabled") &&
 		(!slices.Contains([]string{"", "0", "Day", "Daily"}, kind) || location.number("ScheduleRecurrenceInterval", 1) > 1) {
 		t.open(location, "The location's service window is not the same every day.", "Write opens and closes as cron expressions.")
-	}
-	if twoWay {
-		reply := t.boundPipeline(location, "SendPipeline", "SendPipelineData")
-		if !location.child("SendPipeline").exists() { // before BizTalk 2006 it was the port's
-			reply = t.boundPipeline(port, "SendPipeline", "SendPipelineData")
-		}
-		if steps := append(t.maps(port.all("OutboundTransforms/Transform"), false), reply.steps...); len(steps) > 0 && !reflect.DeepEqual(steps, xmlTransmit) {
-			t.open(location, "Replies pass through steps that a receive port cannot run: "+strings.Join(draft.Lines(steps), " "),
-				"Move them to the `replies` of the send port that answers, or into the workflow.")
-		}
 	}
 	return from
 }
@@ -183,5 +186,5 @@ func (t translator) maps(transforms []element, inbound bool) draft.List {
 	if files == nil {
 		return nil
 	}
-	return draft.List{draft.Of("map", draft.OneOrList(files)).With("unmatched", "pass").With("recognize", inbound)}
+	return draft.List{draft.Of("map", draft.OneOrList(files)).With("connection", t.lookupDatabase(transforms[0], files)).With("unmatched", "pass").With("recognize", inbound)}
 }

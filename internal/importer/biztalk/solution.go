@@ -20,10 +20,12 @@ type solution struct {
 	all      []string            // those and the files under the project folder
 	spelling map[string]string   // of every path, by its lower case
 	listedBy map[string][]string // the project files that compile a file
-	projects map[string]bool     // the folders of projects that say which files are theirs
+	projects map[string]bool     // by their folders: whether they say which files are theirs
 	types    map[string][]string // the files that define a .NET type, by its name in lower case
 	missing  map[string][]element
 	damaged  map[string]error
+	// hasProjects says that a project lists some file of the sources.
+	hasProjects bool
 }
 
 // buildOutput names the folders that hold copies and compiled forms.
@@ -61,6 +63,7 @@ func readSolution(sources Sources) (*solution, error) {
 			s.projects[path.Dir(file)] = true
 		}
 	}
+	s.hasProjects = slices.ContainsFunc(s.own, func(file string) bool { return s.listedBy[file] != nil })
 	for _, file := range s.own {
 		if slices.Contains(artefacts, extension(file)) && s.listedBy[file] == nil && !s.isStray(file) {
 			s.define(anyNamespace+strings.TrimSuffix(path.Base(file), path.Ext(file)), file)
@@ -100,6 +103,9 @@ func (s *solution) readProject(projectFile string) {
 	if err != nil {
 		s.damaged[projectFile] = err
 		return
+	}
+	if _, known := s.projects[path.Dir(projectFile)]; !known {
+		s.projects[path.Dir(projectFile)] = false
 	}
 	for _, item := range root.descendants() {
 		location := item.attribute("Include") + item.attribute("RelPath")
@@ -172,11 +178,14 @@ func commonFolder(a, b string) string {
 	return a[:end]
 }
 
-// isStray reports whether a file lies in a project's folder without being part of any project.
+// isStray reports whether a file lies in a project's folder without being part of any project,
+// or is a schema that lies outside the sources' BizTalk projects, as those of a web site do.
 func (s *solution) isStray(file string) bool {
 	for dir := path.Dir(file); s.listedBy[file] == nil; dir = path.Dir(dir) {
-		if s.projects[dir] || dir == "." {
-			return s.projects[dir]
+		if lists, isProject := s.projects[dir]; isProject {
+			return lists
+		} else if dir == "." {
+			return s.hasProjects && extension(file) == ".xsd"
 		}
 	}
 	return false

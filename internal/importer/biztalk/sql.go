@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/url"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -35,6 +36,15 @@ func (t translator) database(tr transport) (connection string, parameters url.Va
 	}
 	t.differs(tr.at, "The port signed in as the host's Windows account. Here it needs a login, or Entra ID.")
 	return t.connect(tr, server, nil, "user", "password"), parameters
+}
+
+// lookupDatabase returns the connection for the Database Lookup functoids of some maps, or "" if they have none.
+func (t translator) lookupDatabase(at element, maps []string) string {
+	if !slices.ContainsFunc(maps, func(file string) bool { return t.mapsWithLookups[file] }) {
+		return ""
+	}
+	t.differs(at, "Database Lookup functoids use the step's connection, not the connection strings in the maps.")
+	return t.connect(transport{at: at}, url.URL{Scheme: "sqlserver", Host: "localhost"}, nil, "user", "password")
 }
 
 func (t translator) sqlSource(tr transport) draft.Map {

@@ -237,6 +237,7 @@ func (t translator) actions(tr transport) (operations []operation) {
 	for _, e := range t.nested(static).all("Operation") {
 		operations = append(operations, operation{e.attribute("Name"), e.attribute("Action")})
 	}
+	t.operations[t.entry] = operations
 	return operations
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"io/fs"
 	"path"
+	"slices"
 	"strings"
 
 	"trestle/internal/importer/draft"
@@ -79,7 +80,34 @@ func (t translator) bind(o orchestration, port xlang.Port, bound element) any {
 	case port.Receives:
 		return t.newReceivePort(at, port)
 	}
+	if entry := t.generatedPort(o, port); entry != nil {
+		t.differs(at, unbound+"the "+entry.Title()+", which has its operation.")
+		return entry.Name
+	}
 	return t.newSendPort(o, at, port, named(t.bindings.send, sendPort))
+}
+
+// generatedPort finds the send port for an unbound port by its operation. Visual Studio writes such ports
+// when it adds a service or a database to a project, without binding them.
+func (t translator) generatedPort(o orchestration, port xlang.Port) *draft.Entry {
+	if port.Binding != xlang.Logical {
+		return nil
+	}
+	source := program(t.solution.text(o.file))
+	var found []*draft.Entry
+	addresses := map[string]bool{}
+	for _, candidate := range t.bindings.send {
+		entry := t.sendPorts[candidate.attribute("Name")]
+		if entry != nil && isTrue(candidate.attribute("IsTwoWay")) == port.TwoWay && slices.ContainsFunc(t.operations[entry], func(op operation) bool {
+			return strings.Contains(source, "send ("+port.Name+"."+op.name+",")
+		}) {
+			found, addresses[candidate.text("PrimaryTransport/Address")] = append(found, entry), true
+		}
+	}
+	if len(addresses) != 1 { // several ports to one address are alternatives, but two addresses are two systems
+		return nil
+	}
+	return found[max(0, slices.IndexFunc(found, func(entry *draft.Entry) bool { return !entry.Open }))]
 }
 
 // startFor names a new port after a logical one, and after its workflow too if that name is taken.
@@ -111,7 +139,7 @@ func (t translator) newReceivePort(at element, port xlang.Port) string {
 		t.differs(at, unbound+"a local folder.")
 		from, p.steps = draft.Of("files", t.ownFolder()), draft.List{draft.Of("decode", "xml")}
 	}
-	t.entry.Body = draft.Of("from", draft.List{from}).With("steps", p.steps).With("errors", p.errors)
+	t.entry.Body = draft.Of("from", draft.List{from}).With("steps", p.steps).With("errors", p.errors).With("replies", t.pipeline(at, port.SendPipeline, element{}).steps)
 	return t.entry.Name
 }
 

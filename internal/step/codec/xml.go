@@ -23,7 +23,7 @@ type xmlEncoder struct {
 	envelopes []*schema.Type // innermost first
 	lenient   bool
 	charset   string
-	preamble  []byte // the byte order mark and the declaration, encoded
+	preamble  []byte // the byte order mark, the declaration and the instructions, encoded
 	rooms     sync.Pool
 }
 
@@ -36,6 +36,9 @@ func (s *Encode) buildXML(catalog *schema.Catalog) (step.Step, error) {
 			return nil, setting.Wrong("envelope", err)
 		}
 		e.envelopes = append(e.envelopes, envelope)
+	}
+	if _, err := new(tree.Parser).ParseText("<!---->" + s.Instructions + "<root/>"); err != nil {
+		return nil, setting.Wrong("instructions", errors.New("expected processing instructions, such as <?xml-stylesheet href='a.xsl'?>"))
 	}
 	var err error
 	e.preamble, err = s.xmlPreamble()
@@ -61,7 +64,7 @@ func (s *Encode) xmlPreamble() ([]byte, error) {
 	if s.Declaration || name != "utf-8" {
 		text += `<?xml version="1.0" encoding="` + name + `"?>`
 	}
-	return charset.Encode([]byte(text), s.Charset)
+	return charset.Encode([]byte(text+s.Instructions), s.Charset)
 }
 
 // Run writes each message as XML.
