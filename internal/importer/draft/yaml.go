@@ -26,7 +26,9 @@ type List []any
 type Expanded string
 
 // Literal returns text in the form that can be joined to variables.
-func Literal(text string) Expanded { return Expanded(strings.ReplaceAll(text, "${", "$${")) }
+func Literal(text string) Expanded { return Expanded(likeVariable.ReplaceAllString(text, "$$$0")) }
+
+var likeVariable = regexp.MustCompile(`\$\{[^}]*\}`)
 
 // Of returns a map of one key.
 func Of(key string, value any) Map { return Map{{key, value}} }
