@@ -153,8 +153,11 @@ func (w *rewriter) whole(code odx.Code) odx.Code {
 	if w.fail(err); err == nil {
 		w.mention(s)
 	}
-	return code
+	return verbatim(code[0])
 }
+
+// verbatim spells the name of a variable, which may be a keyword in C#.
+func verbatim(name odx.Token) odx.Code { return words(name, "@"+name.Text) }
 
 // content rewrites what a message is to be made of.
 func (w *rewriter) content(code odx.Code) odx.Code {
@@ -207,10 +210,14 @@ func (w *rewriter) name(code odx.Code) (made, rest odx.Code) {
 	case s != nil && s.layout != nil:
 		w.mention(s)
 		made, rest = w.messageTerm(s, at, code[1:])
-		return append(code[:1:1], made...), rest
+		return append(verbatim(at), made...), rest
 	case s != nil && s.class != nil:
 		w.mention(s)
+		return verbatim(at), code[1:]
 	case after.At(0) != "(":
+	case s != nil && s.Kind == "correlation":
+		inside, rest := arguments(after)
+		return w.correlated(at, s, inside.String()), rest
 	case s != nil && s.port != nil, name == w.unit.Service.Name:
 		inside, rest := arguments(after)
 		return w.setting(at, s, inside.String()), rest

@@ -194,7 +194,7 @@ func (w *rewriter) exists(name string, code odx.Code) (made, rest odx.Code) {
 	}
 	w.mention(s)
 	promoted := s.layout.promoted(p.name)
-	return append(code[1:2:2], w.accessor(code[1], vm.Bool, func(_ machine, e *envelope) vm.Value {
+	return append(verbatim(code[1]), w.accessor(code[1], vm.Bool, func(_ machine, e *envelope) vm.Value {
 		_, found := lookUp(e, p.name, promoted)
 		return vm.BoolValue(found)
 	}, nil)...), rest

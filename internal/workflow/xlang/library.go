@@ -62,6 +62,7 @@ func addLibrary(u *vm.Universe) {
 	} {
 		u.Add(t, library.DefineException)
 	}
+	u.Add(&vm.Type{Name: "System.Net.WebException", Base: vm.InvalidOperationException}, library.DefineException)
 	u.Add(vm.Exception, func(d *vm.Members) {
 		d.Def("Exception GetBaseException()", vm.F1(func(_ machine, e *vm.Instance) *vm.Instance {
 			for e.Fields[vm.InnerField].R != nil {
@@ -101,6 +102,9 @@ func addLogs(u *vm.Universe) {
 		threadOf(m).Log(label, text16.Valid(strings.TrimPrefix(strings.Join(parts, ": "), ": ")))
 	}
 	u.Add(&vm.Type{Name: "System.Diagnostics.EventLog"}, func(d *vm.Members) {
+		// The history takes entries from any source.
+		d.Def("static bool SourceExists(string)", vm.F1(func(machine, string) bool { return true }))
+		d.Def("static void CreateEventSource(string, string?)", vm.Do2(func(machine, string, string) {}))
 		d.Def("static void WriteEntry(string, string?, EventLogEntryType = 4, int = 0, short = 0)",
 			vm.Do5(func(m machine, source, text string, level vm.Value, _, _ int) {
 				write(m, "log "+strings.ToLower(entryType.Box(level).Text(m, "", nil)), source, vm.OrEmpty(text))

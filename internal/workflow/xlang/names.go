@@ -1,6 +1,7 @@
 package xlang
 
 import (
+	"cmp"
 	"fmt"
 	"io/fs"
 	"path"
@@ -141,7 +142,7 @@ func (c *compiler) contentOf(from *unit, name string) (content, error) {
 		if root == "" {
 			return loaded.Note.Get("root_reference") != "" && t != loaded.Root
 		}
-		return root != identifier.Replace(t.Element.Name.Local) && root != t.Element.Info.Find(schema.BizTalk, "recordInfo").Get("rootTypeName")
+		return root != className(t)
 	})
 	if len(roots) == 0 {
 		return content{}, fmt.Errorf("%s has no root element for the message type %s", file, name)
@@ -150,6 +151,12 @@ func (c *compiler) contentOf(from *unit, name string) (content, error) {
 }
 
 var identifier = strings.NewReplacer("-", "_", ".", "_")
+
+// className returns the name of the .NET class that a global element is compiled to.
+func className(t *schema.Type) string {
+	given := func(note string) string { return t.Element.Info.Find(schema.BizTalk, note).Get("rootTypeName") }
+	return cmp.Or(given("recordInfo"), given("fieldInfo"), identifier.Replace(t.Element.Name.Local))
+}
 
 // property is a context property.
 type property struct {
@@ -161,9 +168,10 @@ type property struct {
 var systemTypes = map[*vm.Type][]string{
 	vm.Bool: strings.Fields(`BTS.AckRequired BTS.LastInterchangeMessage BTS.RouteDirectToTP BTS.IsRequestResponse BTS.IsDynamicSend
 		BTS.SuspendAsNonResumable BTS.SuspendMessageOnRoutingFailure FILE.AllowCacheOnWrite FILE.UseTempFileOnWrite FTP.PassiveMode
-		WCF.UseSSO WCF.PropagateFaultMessage WCF.EnableTransaction WCF.SuppressMessageBodyForHttpVerbs SMTP.ReadReceipt SMTP.DeliveryReceipt`),
+		WCF.UseSSO WCF.PropagateFaultMessage WCF.EnableTransaction WCF.SuppressMessageBodyForHttpVerbs SMTP.ReadReceipt SMTP.DeliveryReceipt
+		SFTP.AccessAnyServerHostKey SFTP.AppendIfExists SMTP.UseSSL HTTP.UseSSO SOAP.UseSSO XMLNORM.AddXMLDeclaration XMLNORM.PreserveBom`),
 	vm.Int32: strings.Fields(`BTS.RetryCount BTS.RetryInterval BTS.ActualRetryCount BTS.InterchangeSequenceNumber ErrorReport.FailureCategory
-		HTTP.RequestTimeout SOAP.ClientConnectionTimeout SBMessaging.DeliveryCount WCF.MaxReceivedMessageSize`),
+		HTTP.RequestTimeout SOAP.ClientConnectionTimeout SBMessaging.DeliveryCount WCF.MaxReceivedMessageSize SFTP.Port SFTP.PortNumber`),
 	vm.UInt32: strings.Fields("FILE.CopyMode SMTP.MessagePartsAttachments SMTP.SMTPAuthenticate"),
 }
 
@@ -184,8 +192,8 @@ func (c *compiler) propertyOf(from *unit, name string) (property, error) {
 		for _, file := range files {
 			space, _, _ := c.Files.TypeName(file.Path)
 			for _, t := range file.Types {
-				if local := t.Element.Name.Local; space+"."+identifier.Replace(local) == full {
-					return property{space + "." + local, scalarFor(t.Element.Type.Simple)}, nil
+				if space+"."+className(t) == full {
+					return property{space + "." + t.Element.Name.Local, scalarFor(t.Element.Type.Simple)}, nil
 				}
 			}
 		}

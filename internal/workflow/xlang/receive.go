@@ -244,8 +244,8 @@ func (c *compiler) following(sets []*symbol) func(*workflow.Thread) (string, err
 	return func(t *workflow.Thread) (string, error) {
 		key, ok := workflow.Key(names, func(name string) (message.Value, bool) {
 			for _, set := range sets {
-				if value, ok := variable[map[string]any](t, set.key)[name].([]any); ok {
-					return message.Value{Kind: message.Kind(value[0].(int)), Text: value[1].(string)}, true
+				if value, ok := valueIn(t, set, name); ok {
+					return value, true
 				}
 			}
 			return message.Value{}, false
@@ -255,6 +255,29 @@ func (c *compiler) following(sets []*symbol) func(*workflow.Thread) (string, err
 		}
 		return key, nil
 	}
+}
+
+// correlated rewrites set(Property), which reads a value of a correlation set.
+func (w *rewriter) correlated(at odx.Token, set *symbol, name string) odx.Code {
+	p, err := w.propertyOf(w.unit, name)
+	if w.fail(err); err != nil {
+		return nil
+	}
+	return w.global(at, p.Type, func(m machine) vm.Value {
+		value, ok := valueIn(threadOf(m), set, p.name)
+		if !ok {
+			vm.Throw(missingProperty, "The correlation set "+set.Name+" has no value for "+p.name+".")
+		}
+		return p.read(value.Text)
+	}, nil)
+}
+
+func valueIn(t *workflow.Thread, set *symbol, name string) (message.Value, bool) {
+	value, ok := variable[map[string]any](t, set.key)[name].([]any)
+	if !ok {
+		return message.Value{}, false
+	}
+	return message.Value{Kind: message.Kind(value[0].(int)), Text: value[1].(string)}, true
 }
 
 func (c *compiler) correlate(names []string) {
