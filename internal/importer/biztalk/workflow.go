@@ -55,7 +55,11 @@ func (im *importer) addWorkflow(o orchestration) {
 	if role := service.child("Roles/Role"); role.exists() {
 		t.open(role, "Role links are not imported.", "Use a dynamic port, or send ports with filters.")
 	}
-	t.entry.Body = draft.Of("orchestration", im.copyOf(o.file)).With("ports", ports)
+	var pipelines draft.Map
+	for _, name := range o.Pipelines {
+		pipelines = append(pipelines, draft.Pair{Key: name, Value: t.pipeline(element{file: o.file}, name, element{}).steps})
+	}
+	t.entry.Body = draft.Of("orchestration", im.copyOf(o.file)).With("ports", ports).With("pipelines", pipelines)
 }
 
 // bind returns the name of the port, or the names of the group's ports, that a logical port leads to.

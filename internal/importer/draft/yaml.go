@@ -111,6 +111,9 @@ func Lines(value any) (lines []string) {
 			inner, key := Lines(pair.Value), quoted(pair.Key)+":"
 			switch pair.Value.(type) {
 			case Map, List:
+				if inner == nil {
+					key += " []"
+				}
 				lines = append(append(lines, key), indented(inner, "  ")...)
 			default:
 				lines = append(lines, key+" "+inner[0])
