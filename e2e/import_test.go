@@ -184,6 +184,51 @@ send: {out: {filter: "true", steps: [{encode: json, keep_root: true}], to: {file
 	equal(t, s.read("out/a.json"), `{"A":{"b":"1"}}`+"\n")
 }
 
+func TestInstructionsCanReplaceAMessagesOwn(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, `
+receive: {in: {from: {files: in}}}
+send: {out: {filter: "true", steps: [{encode: xml, instructions: "<?new?>", drop_instructions: true}], to: {file: a.xml}}}`)
+	s.write("in/a.xml", "<?old?><A/>")
+	s.run(0, "run", "--once")
+	equal(t, s.read("a.xml"), "<?new?><A/>")
+}
+
+const relayOrchestration = `#if __DESIGNER_DATA
+#endif // __DESIGNER_DATA
+module Bakery
+{
+    internal porttype Any { oneway Pass { System.Xml.XmlDocument }; };
+    internal service Relay
+    {
+        [Microsoft.XLANGs.BaseTypes.PhysicalBinding("FILE", "C:\\Relay\\Early\\*.xml", typeof(Microsoft.BizTalk.DefaultPipelines.XMLReceive))]
+        port implements Any In;
+        [Microsoft.XLANGs.BaseTypes.LogicalBinding()]
+        port uses Any Unbound;
+        [Microsoft.XLANGs.BaseTypes.PhysicalBinding(typeof(Microsoft.BizTalk.DefaultPipelines.PassThruTransmit))]
+        port uses dynamic Any Chosen;
+        message System.Xml.XmlDocument note;
+        body ()
+        {
+            activate receive (In.Pass, note);
+            send (Unbound.Pass, note);
+            Chosen(Microsoft.XLANGs.BaseTypes.Address) = @"file://C:\Relay\North\copy-%SourceFileName%";
+            send (Chosen.Pass, note);
+        }
+    }
+}`
+
+func TestEarlyBoundUnboundAndDynamicPortsGetLocalFolders(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "")
+	s.write("src/Relay.odx", relayOrchestration)
+	s.run(0, "import", "src", "-o", "app")
+	s.write("app/ports/Early/a.xml", "<A/>")
+	s.run(0, "-C", "app", "run", "--once")
+	equal(t, bodies(s.files("app/ports/Unbound")), "<A/>")
+	equal(t, s.files("app/ports/Chosen/North"), map[string]string{"copy-a.xml": "<A/>"})
+}
+
 func TestAReceivePortsRepliesPassThroughItsSteps(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, `

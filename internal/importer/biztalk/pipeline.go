@@ -266,13 +266,15 @@ func targetCharset(c component) string {
 }
 
 func (t translator) xmlAssembler(c component, beforeJSON bool) draft.Map {
-	if !slices.Contains([]string{"", "0"}, c.text("ProcessingInstructionsOptions")) {
-		t.open(c.at, "The XML assembler removes a message's own processing instructions.", "Do that with a stylesheet, or enable the port if its messages have none.")
-	}
 	step := draft.Of("encode", "xml").With("envelope", draft.OneOrList(t.schemasOf(c, "EnvelopeDocSpecNames")))
 	if beforeJSON {
 		return step
 	}
+	const appends, ignores = "0", "2" // the third way replaces a message's own instructions
+	way, instructions := cmp.Or(c.text("ProcessingInstructionsOptions"), appends), c.text("XmlAsmProcessingInstructions")
+	if way == ignores {
+		instructions = ""
+	}
 	return step.With("declaration", c.is("AddXmlDeclaration", true)).With("bom", c.is("PreserveBom", true)).With("charset", targetCharset(c)).
-		With("instructions", c.text("XmlAsmProcessingInstructions"))
+		With("instructions", instructions).With("drop_instructions", way != appends)
 }

@@ -19,18 +19,19 @@ import (
 type Encode struct {
 	Format expr.Template `key:"encode" required:"true" help:"Turns a message into the bytes that are sent. Give the path of a flat-file schema; xml; or json, for one line without the root element. A path with {{ }} must come to name one of the application's schemas."`
 	Flat
-	BOM          bool     `key:"bom" help:"Begins the text with a byte order mark."`
-	Envelopes    []string `key:"envelope" help:"For xml: the schemas of the envelopes to put each message in, outermost first. A path may end in #Root."`
-	Declaration  bool     `key:"declaration" help:"For xml: begins with an XML declaration. Any character set but UTF-8 always has one."`
-	Instructions string   `key:"instructions" help:"For xml: processing instructions to put before the document, as they are written there."`
-	KeepRoot     bool     `key:"keep_root" help:"For json: puts the object in another, under the root element's name."`
+	BOM              bool     `key:"bom" help:"Begins the text with a byte order mark."`
+	Envelopes        []string `key:"envelope" help:"For xml: the schemas of the envelopes to put each message in, outermost first. A path may end in #Root."`
+	Declaration      bool     `key:"declaration" help:"For xml: begins with an XML declaration. Any character set but UTF-8 always has one."`
+	Instructions     string   `key:"instructions" help:"For xml: processing instructions to put before the document, as they are written there."`
+	DropInstructions bool     `key:"drop_instructions" help:"For xml: leaves out the processing instructions and comments around the message's root element."`
+	KeepRoot         bool     `key:"keep_root" help:"For json: puts the object in another, under the root element's name."`
 }
 
 // Build compiles the schemas that the step names.
 func (s *Encode) Build(env *step.Env) (step.Step, error) {
 	format, _ := s.Format.Constant()
-	if format != "xml" && (len(s.Envelopes) > 0 || s.Declaration || s.Instructions != "") {
-		return nil, errors.New("envelope, declaration and instructions go only with encode: xml")
+	if format != "xml" && (len(s.Envelopes) > 0 || s.Declaration || s.Instructions != "" || s.DropInstructions) {
+		return nil, errors.New("envelope, declaration, instructions and drop_instructions go only with encode: xml")
 	}
 	if format != "json" && s.KeepRoot {
 		return nil, errors.New("keep_root goes only with encode: json")

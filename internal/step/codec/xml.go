@@ -22,13 +22,14 @@ type xmlEncoder struct {
 	catalog   *schema.Catalog
 	envelopes []*schema.Type // innermost first
 	lenient   bool
+	rootOnly  bool
 	charset   string
 	preamble  []byte // the byte order mark, the declaration and the instructions, encoded
 	rooms     sync.Pool
 }
 
 func (s *Encode) buildXML(catalog *schema.Catalog) (step.Step, error) {
-	e := &xmlEncoder{catalog: catalog, lenient: s.Lenient, charset: s.Charset}
+	e := &xmlEncoder{catalog: catalog, lenient: s.Lenient, rootOnly: s.DropInstructions, charset: s.Charset}
 	e.rooms.New = func() any { return new(room) }
 	for _, path := range slices.Backward(s.Envelopes) {
 		envelope, err := envelopeAt(catalog, path)
@@ -86,10 +87,14 @@ func (e *xmlEncoder) encode(m *message.Message, blocks *room) error {
 	if err != nil {
 		return err
 	}
-	if doc == original && !m.Body.IsTree() && e.charset == "" && len(e.preamble) == 0 {
+	if doc == original && !m.Body.IsTree() && e.charset == "" && len(e.preamble) == 0 && !e.rootOnly {
 		return nil // the bytes that arrived are the answer
 	}
-	text, err := charset.Encode(blocks.keep(doc.AppendXML(blocks.next(), tree.Root)), e.charset)
+	top := tree.Root
+	if e.rootOnly {
+		top = doc.RootElement()
+	}
+	text, err := charset.Encode(blocks.keep(doc.AppendXML(blocks.next(), top)), e.charset)
 	if err != nil {
 		return err
 	}
