@@ -184,6 +184,20 @@ send: {out: {filter: "true", steps: [{encode: json, keep_root: true}], to: {file
 	equal(t, s.read("out/a.json"), `{"A":{"b":"1"}}`+"\n")
 }
 
+func TestHelperClassesAreCopiedOnlyIfTheyAreNamed(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "")
+	s.write("src/Relay.odx", strings.Replace(relayOrchestration, `@"file://C:\Relay\North\copy-%SourceFileName%"`, `@"C:\Out\" + Bakery.Tools.Names.Next()`, 1))
+	s.write("lib/Names.cs", "namespace Bakery.Tools\n{\n  public class Names { public static string Next() { return Words.First; } }\n}")
+	s.write("lib/Words.cs", "namespace Bakery.Tools\n{\n  public class Words { public const string First = \"first.xml\"; }\n}")
+	s.write("lib/Other.cs", "namespace Bakery.Tools\n{\n  public class Other { }\n}")
+	s.run(0, "import", "src", "--project", ".", "-o", "app")
+	equal(t, slices.Sorted(maps.Keys(s.files("app/biztalk/lib"))), []string{"Names.cs", "Words.cs"})
+	s.write("app/ports/Early/a.xml", "<A/>")
+	s.run(0, "-C", "app", "run", "--once")
+	equal(t, s.files("app/ports/Chosen/Out"), map[string]string{"first.xml": "<A/>"})
+}
+
 func TestInstructionsCanReplaceAMessagesOwn(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, `

@@ -135,7 +135,11 @@ func (im *importer) addSendPort(port element) {
 }
 
 func (t translator) outboundSteps(port element) draft.List {
-	return append(t.maps(port.all("Transforms/Transform"), false), t.boundPipeline(port, "TransmitPipeline", "SendPipelineData").steps...)
+	maps, steps := t.maps(port.all("Transforms/Transform"), false), t.boundPipeline(port, "TransmitPipeline", "SendPipelineData").steps
+	if maps != nil && steps == nil {
+		t.differs(port, "A map's result has no byte order mark. For one, add `encode: xml` with `bom: true`.")
+	}
+	return append(maps, steps...)
 }
 
 func retry(transport element) draft.Map {

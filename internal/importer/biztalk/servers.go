@@ -103,6 +103,9 @@ func (t translator) mailDestination(tr transport) draft.Map {
 		t.open(tr.at, "SMTP cannot sign in with NTLM.", "Give the connection a user and password, or OAuth2.")
 	}
 	t.refuse(tr, "Give the mail's text or html in the destination.", "EmailBodyFile", "Attachments")
+	if s.is("ReadReceipt") || s.is("DeliveryReceipt") {
+		t.differs(tr.at, "Mail asks for no receipts.")
+	}
 	t.differs(tr.at, "Mail needs TLS unless the connection says `cleartext: true`.")
 	// The server and the sender may be settings of the handler, which no binding file holds.
 	from := draft.Literal(s.text("From"))
@@ -148,6 +151,9 @@ func (t translator) queueSource(tr transport) draft.Map {
 func (t translator) queueDestination(tr transport) draft.Map {
 	connection, entity := t.serviceBus(tr)
 	s := tr.settings
+	if s.text("DefaultContentType") != "" {
+		t.differs(tr.at, "A message's content type is that of its last encode step, not DefaultContentType.")
+	}
 	t.refuse(tr, "Give `at` or `id` in the destination.", "DefaultScheduledEnqueueTimeUtc", "DefaultMessageId")
 	return draft.Of("queue", entity).With("connection", connection).With("session", s.text("DefaultSessionId")).With("label", s.text("DefaultLabel")).
 		With("correlation", s.text("DefaultCorrelationId")).With("reply_to", s.text("DefaultReplyTo")).With("ttl", timeSpan(s.text("DefaultTimeToLive")))

@@ -29,8 +29,8 @@ func (t translator) transport(owner element, kind, data string, twoWay bool) tra
 	if inner := tr.settings.child("AdapterConfig"); inner.exists() {
 		tr.settings = t.nested(inner)
 	}
-	if unknown := token.FindString(tr.address); unknown != "" {
-		t.open(tr.at, "The token "+unknown+" has no value in a SettingsFileGenerator.xml.", "Import again with that file among the sources, or write the address in.")
+	if unknown := token.FindString(tr.address + tr.settings.text("UserName") + tr.settings.text("SMTPHost")); unknown != "" {
+		t.open(tr.at, "The token "+unknown+" has no value in a SettingsFileGenerator.xml.", "Import again with that file among the sources, or write the value in.")
 	}
 	return tr
 }

@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"io/fs"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
 	"trestle/internal/importer/draft"
+	"trestle/internal/message"
 	"trestle/internal/setting"
 	"trestle/internal/workflow/xlang"
 )
@@ -55,11 +57,33 @@ func (im *importer) addWorkflow(o orchestration) {
 	if role := service.child("Roles/Role"); role.exists() {
 		t.open(role, "Role links are not imported.", "Use a dynamic port, or send ports with filters.")
 	}
+	t.noteAdapterProperties(o)
 	var pipelines draft.Map
 	for _, name := range o.Pipelines {
 		pipelines = append(pipelines, draft.Pair{Key: name, Value: t.pipeline(element{file: o.file}, name, element{}).steps})
 	}
 	t.entry.Body = draft.Of("orchestration", im.copyOf(o.file)).With("ports", ports).With("pipelines", pipelines)
+}
+
+var (
+	adapterProperty = regexp.MustCompile(`\(\s*((?:WCF|HTTP|SOAP|FILE|FTP|SFTP|SMTP|MIME|SBMessaging|XMLNORM)\.\w+|BTS\.Retry\w+)\s*\)\s*=[^=]`)
+	// heeded are those that imported ports read. Only a dynamic port reads all of SMTP's.
+	heeded          = []string{message.ReceivedFileName, message.SOAPAction, "MIME.FileName", "SMTP.Subject"}
+	heededIfDynamic = []string{"SMTP.From", "SMTP.CC", "SMTP.EmailBodyText", "SMTP.MessagePartsAttachments"}
+)
+
+// noteAdapterProperties names the properties with which an orchestration told BizTalk's adapters what to do.
+func (t translator) noteAdapterProperties(o orchestration) {
+	dynamic := slices.ContainsFunc(o.Ports, func(port xlang.Port) bool { return port.Binding == xlang.Dynamic })
+	var names []string
+	for _, found := range adapterProperty.FindAllStringSubmatch(program(t.solution.text(o.file)), -1) {
+		if name := found[1]; !slices.Contains(heeded, name) && !slices.Contains(names, name) && (!dynamic || !slices.Contains(heededIfDynamic, name)) {
+			names = append(names, name)
+		}
+	}
+	if names != nil {
+		t.differs(element{file: o.file}, "Ports do not read what the orchestration sets in "+strings.Join(names, ", ")+". Use those with {{ }} in the port, or set the connection.")
+	}
 }
 
 // bind returns the name of the port, or the names of the group's ports, that a logical port leads to.
