@@ -198,6 +198,26 @@ func TestHelperClassesAreCopiedOnlyIfTheyAreNamed(t *testing.T) {
 	equal(t, s.files("app/ports/Chosen/Out"), map[string]string{"first.xml": "<A/>"})
 }
 
+func TestAnUnboundPortReadsTheFlatFilesOfItsMessages(t *testing.T) {
+	t.Parallel()
+	source, s := bakery(t)
+	source.remove("src/Bindings.xml")
+	source.edit("src/Orders.btproj", "<Map ", `<XLang Include="Take.odx"/><Map `)
+	source.write("src/Take.odx", `#if __DESIGNER_DATA
+#endif // __DESIGNER_DATA
+module Bakery {
+	internal porttype Orders { oneway Pass { Order }; };
+	internal service Take {
+		port implements Orders In; port uses Orders Out; message Order order;
+		body () { activate receive (In.Pass, order); send (Out.Pass, order); }
+	}
+}`)
+	source.run(0, "import", "src", "-o", "app")
+	s.write("ports/In/a.csv", "Harbour,rye,40\n")
+	s.run(0, "run", "--once")
+	contains(t, bodies(s.files("ports/Out")), "<Bread>rye</Bread>")
+}
+
 func TestInstructionsCanReplaceAMessagesOwn(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, `

@@ -12,12 +12,30 @@ import (
 	"trestle/internal/message"
 	"trestle/internal/setting"
 	"trestle/internal/workflow/xlang"
+	"trestle/internal/workflow/xlang/odx"
 )
 
 // orchestration is an .odx file that has a service.
 type orchestration struct {
 	*xlang.Description
-	file string
+	file   string
+	syntax *odx.File
+}
+
+// uses returns the operations and the types of the messages in the sends, or the receives, on a port.
+func (o orchestration) uses(keyword, port string) (operations, types []string) {
+	o.syntax.Service.Walk(func(s *odx.Statement) {
+		if s.Kind != keyword || len(s.Arguments) < 2 || s.Arguments[0].At(0) != port {
+			return
+		}
+		operations = append(operations, s.Arguments[0].At(2))
+		for _, declared := range o.syntax.Service.Declarations {
+			if declared.Name == s.Arguments[1].At(0) && !slices.Contains(types, declared.Type) {
+				types = append(types, declared.Type)
+			}
+		}
+	})
+	return operations, types
 }
 
 func (im *importer) addWorkflows(files []string) {
@@ -30,6 +48,9 @@ func (im *importer) addWorkflows(files []string) {
 		o := orchestration{file: file}
 		if err == nil {
 			o.Description, err = xlang.Describe(data)
+		}
+		if err == nil {
+			o.syntax, err = odx.Parse(data)
 		}
 		if err != nil {
 			im.Open(nil, setting.Place{File: im.copyOf(file)}, "The orchestration cannot be read: "+err.Error(), "Open and save it in Visual Studio, and import again.")
@@ -106,7 +127,7 @@ func (t translator) bind(o orchestration, port xlang.Port, bound element) any {
 	case members != nil:
 		return members
 	case port.Receives:
-		return t.newReceivePort(at, port)
+		return t.newReceivePort(o, at, port)
 	}
 	if entry := t.generatedPort(o, port); entry != nil {
 		t.differs(at, unbound+"the "+entry.Title()+", which has its operation.")
@@ -121,13 +142,13 @@ func (t translator) generatedPort(o orchestration, port xlang.Port) *draft.Entry
 	if port.Binding != xlang.Logical {
 		return nil
 	}
-	source := program(t.solution.text(o.file))
+	operations, _ := o.uses("send", port.Name)
 	var found []*draft.Entry
 	addresses := map[string]bool{}
 	for _, candidate := range t.bindings.send {
 		entry := t.sendPorts[candidate.attribute("Name")]
 		if entry != nil && isTrue(candidate.attribute("IsTwoWay")) == port.TwoWay && slices.ContainsFunc(t.operations[entry], func(op operation) bool {
-			return strings.Contains(source, "send ("+port.Name+"."+op.name+",")
+			return slices.Contains(operations, op.name)
 		}) {
 			found, addresses[candidate.text("PrimaryTransport/Address")] = append(found, entry), true
 		}
@@ -153,7 +174,7 @@ func earlyBound(at element, port xlang.Port) transport {
 
 const unbound = "No binding says where the orchestration's port leads, so it got "
 
-func (t translator) newReceivePort(at element, port xlang.Port) string {
+func (t translator) newReceivePort(o orchestration, at element, port xlang.Port) string {
 	t = t.startFor(draft.Receive, at, port)
 	p := t.pipeline(at, port.ReceivePipeline, element{})
 	var from draft.Map
@@ -165,10 +186,21 @@ func (t translator) newReceivePort(at element, port xlang.Port) string {
 		from, p.steps = draft.Of("http", path.Join("/", t.entry.Name)).With("reply", true), draft.List{draft.Of("decode", "xml")}
 	default:
 		t.differs(at, unbound+"a local folder.")
-		from, p.steps = draft.Of("files", t.ownFolder()), draft.List{draft.Of("decode", "xml")}
+		from, p.steps = draft.Of("files", t.ownFolder()), draft.List{draft.Of("decode", t.formatOf(o, port))}
 	}
 	t.entry.Body = draft.Of("from", draft.List{from}).With("steps", p.steps).With("errors", p.errors).With("replies", t.pipeline(at, port.SendPipeline, element{}).steps)
 	return t.entry.Name
+}
+
+// formatOf returns the flat-file schema of all that a port receives, which reads XML too; or else xml.
+func (t translator) formatOf(o orchestration, port xlang.Port) string {
+	if _, types := o.uses("receive", port.Name); len(types) == 1 {
+		file := cmp.Or(t.solution.ofType(o.file, types[0]), t.solution.ofType(o.file, o.syntax.Module+"."+types[0]))
+		if loaded, err := t.schemas.File(t.copyOf(file)); err == nil && isFlat(loaded) {
+			return loaded.Path
+		}
+	}
+	return "xml"
 }
 
 // newSendPort makes the port for one that is early-bound, dynamic or unbound. Bindings may describe a dynamic one.
