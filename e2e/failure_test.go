@@ -52,3 +52,14 @@ func TestFailedMessagesGoToTheFiltersThatWantTheirReports(t *testing.T) {
 	s.run(3, "run", "--once")
 	equal(t, len(s.suspended()), 2)
 }
+
+func TestACallerIsNotRefusedByAPortThatRoutesItsFailures(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, `
+receive: {in: {from: {http: /in, auth: none}, steps: [decode: xml], route_failures: true}}
+send: {bad: {filter: ErrorReport.ErrorType == "FailedMessage", to: {file: "bad/%MessageID%"}}}`)
+	running := s.serve()
+	running.post(202, "/in", "<A>")
+	running.post(202, "/in", "<A>"+strings.Repeat("<b/>", 100_000))
+	s.await("both reports", func() bool { return len(s.records("messages", "--state", "delivered")) == 2 })
+}

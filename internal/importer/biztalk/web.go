@@ -74,7 +74,7 @@ func (t translator) httpSource(tr transport) draft.Map {
 	}
 	t.checkMessageBody(tr)
 	t.refuse(tr, "Have a workflow give the reply, and the location its own login.", "LoopBack", "UseSSO")
-	t.differs(tr.at, "A request in which no record is accepted is answered 422 with the cause, and is not suspended.")
+	t.differs(tr.at, "Unless the port routes its failures, a request in which no record is accepted is answered 422 with the cause, and is not suspended.")
 	t.differs(tr.at, "Trestle listens itself, without IIS. Callers need the token that `trestle token` prints, unless you change `auth`.")
 	isSOAP := tr.kind() != "HTTP" && tr.kind() != "WCF-WEBHTTP"
 	if isSOAP {
