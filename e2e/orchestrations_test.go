@@ -2,7 +2,10 @@ package e2e
 
 import (
 	"fmt"
+	"io"
 	"maps"
+	"net/http"
+	"net/http/httptest"
 	"slices"
 	"strings"
 	"testing"
@@ -26,7 +29,7 @@ func shopDocument(root, id string, total int) string {
 // service returns an orchestration file whose body begins on line 8.
 func service(name, declarations, parameters, body string) string {
 	return `module Shop {
-  internal porttype One { oneway Op { System.Xml.XmlDocument }; }; internal porttype Two { requestresponse Op { Order, Invoice }; };
+  internal porttype One { oneway Op { System.Xml.XmlDocument }; }; internal porttype Two { requestresponse Op { Order, Invoice, Refused = Order }; };
   internal correlationtype ById { Shop.Id }; internal messagetype Pack { System.String Label; body Order Main; };
   internal service longrunning transaction ` + name + ` {
     message Order o; message Invoice i; message System.Xml.XmlDocument x; System.String s; System.Int32 n; System.Xml.XmlDocument doc;
@@ -125,6 +128,9 @@ func TestShapesAndExpressionsGiveWhatBizTalkDoes(t *testing.T) {
 			scope atomic transaction B { body { } compensation () { s = "undo B";` + say + `} }
 			scope atomic transaction C { body {` + fail + `} compensation () { s = "undo C";` + say + `} }
 			} exceptions { catch (System.Exception e) { compensate T (); } } }`, "undo B\nundo A\n"},
+		"a timeout wins a listen": {"correlation ById c;", `construct i { transform (i) = Bill (o); } scope { body { send (Out.Op, i, initialize c); } }
+			listen { until receive (In.Op, i, c) { s = "wrong"; } timeout System.DateTime.UtcNow.AddMilliseconds(5) { s = "late " + c(Shop.Id); } }` + say,
+			shopDocument("Invoice", "1", 7) + "late 1\n"},
 		"parallel": {"", `parallel { task { n = n + 1; } task { n = n + 2; } } s = n.ToString();` + say, "3\n"},
 		"a map in a variable": {"System.Type m;", `m = System.Type.GetType("Shop.Bill, Shop, Version=1.0.0.0");
 			construct i { transform (i) = m (o); } s = i(BTS.MessageType);` + say, "Invoice\n"},
@@ -152,7 +158,7 @@ each = Microsoft.XLANGs.Pipeline.XLANGPipelineManager.ExecuteReceivePipeline(typ
 s = doc.InnerText + xpath(x, "name(/*)");
 while (each.MoveNext()) { construct o { o = null; each.GetCurrent(o); } s = s + " " + o.Total; }`+say, `
     pipelines:
-      Shop.Join: [{encode: xml, envelope: Orders.xsd}]
+      Shop.Join: [{encode: xml, envelope: Orders.xsd, charset: utf-16}]
       Shop.Split: [{decode: xml}]`)
 	s.write("Orders.xsd", schemaHead+`><xs:annotation><xs:appinfo><b:schemaInfo is_envelope="yes"/></xs:appinfo></xs:annotation>
 <xs:element name="Orders"><xs:annotation><xs:appinfo><b:recordInfo body_xpath="/Orders"/></xs:appinfo></xs:annotation>
@@ -174,6 +180,44 @@ call Double (o, 2, out n); send (Ask.Op, o); receive (Ask.Op, i); exec Shop.Tell
 construct i { transform (i) = Bill (o); i.Note = "priced"; } send (Asked.Op, i);`))
 	s.write("Tell.odx", service("Tell", "port uses One Out;", "message Invoice given, System.String text", `s = given.Note + ", " + text;`+say))
 	equal(t, s.drop(shopDocument("Order", "1", 21)), "priced, twice 42\n")
+}
+
+func TestAStartedOrchestrationAnswersItsOwnStarterThroughASelfCorrelatingPort(t *testing.T) {
+	s := newShop(t, "[Microsoft.XLANGs.BaseTypes.DirectBinding(Microsoft.XLANGs.BaseTypes.DirectBinding.SelfCorrelating.On)] port implements One Back;",
+		takeOrder+`exec Child (o, Back); receive (Back.Op, i); s = o.Total + "=" + i.Total;`+say, "  child: {orchestration: Child.odx}")
+	s.write("Child.odx", service("Child", "", "message Order given, port uses One Parent", "construct i { transform (i) = Bill (given); } send (Parent.Op, i);"))
+	s.write("in/b.xml", shopDocument("Order", "1", 2))
+	equal(t, slices.Sorted(slices.Values(strings.Fields(s.drop(shopDocument("Order", "1", 1))))), []string{"1=1", "2=2"})
+}
+
+func TestAnOrchestrationAnswersARequestWithWhatAServiceRepliedOrItsFault(t *testing.T) {
+	partner := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		request, _ := io.ReadAll(r.Body)
+		status, answer := http.StatusInternalServerError, "<s:Fault><faultcode>s:Server</faultcode><faultstring>closed</faultstring></s:Fault>"
+		if strings.Contains(string(request), "<Id>good") {
+			status, answer = http.StatusOK, shopDocument("Invoice", "1", 5)
+		} else if strings.Contains(string(request), "<Id>typed") {
+			answer = strings.Replace(answer, "</s:Fault>", "<detail>"+shopDocument("Order", "1", 6)+"</detail></s:Fault>", 1)
+		}
+		w.Header().Set("Content-Type", "text/xml")
+		w.WriteHeader(status)
+		fmt.Fprint(w, `<s:Envelope xmlns:s="http://schemas.xmlsoap.org/soap/envelope/"><s:Body>`+answer+"</s:Body></s:Envelope>")
+	}))
+	t.Cleanup(partner.Close)
+	s := newShop(t, "port implements Two Asked; port uses Two Ask;", `activate receive (Asked.Op, o);
+scope { body { send (Ask.Op, o); receive (Ask.Op, i); s = "total " + i.Total; } exceptions {
+  catch (Ask.Op.Refused why) { s = "refused " + why.Total; }
+  catch (System.Web.Services.Protocols.SoapException e) { s = e.Message; } } }
+construct i { transform (i) = Bill (o); i.Note = s; } send (Asked.Op, i);`, "")
+	s.edit("trestle.yaml", "Out: log}", "Asked: web, Ask: partner}")
+	s.edit("trestle.yaml", "send:\n", "  web: {from: [{http: /ask, reply: true, auth: none}], steps: [{decode: xml}]}\nsend:\n  partner: {to: {http: '"+partner.URL+"', soap: '1.1', reply: true}}\n")
+	output, _ := s.command("check").CombinedOutput()
+	contains(t, string(output), "Main.odx:10", "faults: reply")
+	s.edit("trestle.yaml", "soap: '1.1'", "soap: '1.1', faults: reply")
+	server := s.serve()
+	for id, want := range map[string]string{"good": "total 5", "typed": "refused 6", "other": "closed"} {
+		contains(t, server.post(http.StatusOK, "/ask", shopDocument("Order", id, 1)), "<Note>"+want+"</Note>")
+	}
 }
 
 func TestASuspendedOrchestrationGoesOnThroughADynamicPort(t *testing.T) {

@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"slices"
 
+	"trestle/internal/database"
 	"trestle/internal/project"
 	"trestle/internal/setting"
+	"trestle/internal/step/transform"
 	"trestle/internal/store"
 	"trestle/internal/workflow"
 	"trestle/internal/workflow/xlang"
@@ -14,14 +16,21 @@ import (
 
 // Orchestration declares a workflow that is a BizTalk orchestration.
 type Orchestration struct {
-	File      string                  `key:"orchestration" help:"An .odx file to run, in place of steps."`
-	Ports     setting.Named[[]string] `key:"ports" help:"For each of its logical ports but the direct ones: a receive port, a send port, or a list of send ports."`
-	Pipelines setting.Named[Steps]    `key:"pipelines" help:"For each pipeline that its expressions run, by .NET type name: the steps that stand for it."`
+	File       string                  `key:"orchestration" help:"An .odx file to run, in place of steps."`
+	Ports      setting.Named[[]string] `key:"ports" help:"For each of its logical ports but the direct ones: a receive port, a send port, or a list of send ports."`
+	Pipelines  setting.Named[Steps]    `key:"pipelines" help:"For each pipeline that its expressions run, by .NET type name: the steps that stand for it."`
+	Connection string                  `key:"connection" help:"The database for the Database Lookup functoids of its maps."`
 }
 
 // orchestrations gathers the workflows that are orchestrations, which may call one another.
-func (b *builder) orchestrations(workflows setting.Named[Workflow]) *xlang.Application {
+func (b *builder) orchestrations(workflows setting.Named[Workflow], send setting.Named[SendPort]) *xlang.Application {
 	all := &xlang.Application{Files: project.New(b.files), Schemas: b.schemas, CheckPort: b.checkBinding}
+	all.RepliesWithFaults = func(port string) bool {
+		return b.restoring || slices.ContainsFunc(send, func(entry setting.Entry[SendPort]) bool {
+			faults := entry.Value.To.Node.Get("faults")
+			return entry.Name == port && faults != nil && faults.Text == "reply"
+		})
+	}
 	for _, entry := range workflows {
 		settings := entry.Value.Orchestration
 		if settings.File == "" {
@@ -34,6 +43,12 @@ func (b *builder) orchestrations(workflows setting.Named[Workflow]) *xlang.Appli
 		for _, pipeline := range settings.Pipelines {
 			trailer := slices.ContainsFunc(pipeline.Node.Items, func(step *setting.Node) bool { return step.Get("trailer") != nil })
 			w.Pipelines[pipeline.Name] = xlang.Pipeline{Steps: b.steps(pipeline.Value), Trailer: trailer}
+		}
+		if settings.Connection != "" {
+			connection, err := b.app.connections.Get(settings.Connection, database.Schemes...)
+			if !b.blame(entry.Node, setting.Wrong("connection", err)) {
+				w.Database = transform.Database(connection)
+			}
 		}
 		all.Workflows = append(all.Workflows, w)
 	}

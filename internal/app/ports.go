@@ -43,7 +43,7 @@ func (b *builder) buildPorts(document *Document) {
 			b.later(entry.Node, func(known *properties) error { return setting.Wrong("filter", b.checkFilter(filter, known)) })
 		}
 	}
-	b.buildWorkflows(workflows)
+	b.buildWorkflows(workflows, send)
 	b.checkNames()
 }
 

@@ -46,8 +46,8 @@ func (b *builder) addEntrances(workflows setting.Named[Workflow], routes *http.S
 	}
 }
 
-func (b *builder) buildWorkflows(workflows setting.Named[Workflow]) {
-	orchestrations := b.orchestrations(workflows)
+func (b *builder) buildWorkflows(workflows setting.Named[Workflow], send setting.Named[SendPort]) {
+	orchestrations := b.orchestrations(workflows, send)
 	for _, entry := range workflows {
 		if entry.Value.File != "" {
 			program, err := compileOrchestration(orchestrations, entry)
@@ -55,7 +55,7 @@ func (b *builder) buildWorkflows(workflows setting.Named[Workflow]) {
 			b.app.Plan.Workflows = append(b.app.Plan.Workflows, program)
 			continue
 		}
-		if entry.Node.Get("steps") == nil || entry.Value.Ports != nil || entry.Value.Pipelines != nil {
+		if entry.Node.Get("steps") == nil || entry.Value.Ports != nil || entry.Value.Pipelines != nil || entry.Value.Connection != "" {
 			b.blame(entry.Node, errors.New("a workflow needs either steps, or an orchestration with its ports"))
 		}
 		env := yamlflow.Env{

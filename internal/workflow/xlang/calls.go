@@ -97,7 +97,8 @@ func (c *compiler) call(s *odx.Statement) error {
 	copies := make([]*symbol, len(given))
 	for i, parameter := range u.Service.Parameters {
 		if parameter.Kind == "port" || parameter.Kind == "correlation" {
-			c.symbols[parameter.Name] = given[i].symbol
+			alias := *given[i].symbol
+			alias.Name, alias.Implements, c.symbols[parameter.Name] = parameter.Name, parameter.Implements, &alias
 		} else if declared := c.declare(parameter); parameter.Out {
 			declared.key = given[i].symbol.key
 		} else {
@@ -123,15 +124,20 @@ func (c *compiler) exec(s *odx.Statement) error {
 		return err
 	case c.around.held != "":
 		return errors.New("starting an orchestration inside an atomic scope is not supported")
-	case slices.ContainsFunc(u.Service.Parameters, func(d odx.Declaration) bool { return d.Kind != "" && d.Kind != "message" }):
-		return errors.New("only messages and variables can be given to an orchestration that is started")
+	case slices.ContainsFunc(given, func(a argument) bool {
+		return a.symbol != nil && a.symbol.layout == nil && (a.symbol.port == nil || !a.symbol.port.self)
+	}):
+		return errors.New("only messages, values and self-correlating ports can be given to an orchestration that is started")
 	}
 	c.do("start "+w.Name, func(r *run) {
 		saver, arguments := &vm.Saver{Universe: r.types, Machine: r.machine}, map[string]any{}
 		for i, parameter := range u.Service.Parameters {
-			if given[i].symbol == nil {
+			switch {
+			case given[i].symbol == nil:
 				arguments[parameter.Name] = saver.Save(given[i].value.Type, given[i].get(r))
-			} else {
+			case given[i].symbol.port != nil:
+				arguments[parameter.Name], _ = r.Variable(given[i].symbol.key)
+			default:
 				arguments[parameter.Name] = saver.Save(messageType, vm.Value{R: r.message(given[i].symbol).inMemory()})
 			}
 		}

@@ -10,6 +10,7 @@ import (
 	"trestle/internal/csharp"
 	"trestle/internal/csharp/vm"
 	"trestle/internal/mapping"
+	"trestle/internal/mapping/btm/functoid"
 	"trestle/internal/project"
 	"trestle/internal/schema"
 	"trestle/internal/setting"
@@ -24,6 +25,8 @@ type Application struct {
 	Workflows []*Workflow
 	// CheckPort refuses the name of a receive port, or of a send port, that the application does not have.
 	CheckPort func(name string, receives bool) error
+	// RepliesWithFaults reports whether a send port gives a SOAP fault as its reply.
+	RepliesWithFaults func(port string) bool
 
 	units map[string]*unit
 	maps  map[string]*mapping.Map
@@ -35,6 +38,8 @@ type Workflow struct {
 	// Ports binds logical ports to the application's.
 	Ports     map[string][]string
 	Pipelines map[string]Pipeline
+	// Database, if set, answers the database functoids of its maps.
+	Database functoid.Database
 }
 
 // Compile checks an orchestration and returns its program. The error lists all that cannot run, each with its file and line.
@@ -97,7 +102,7 @@ type symbol struct {
 	class      *vm.Type // of a variable or a message
 	layout     *layout
 	port       *port
-	properties []string // of a correlation set
+	properties []string // of a correlation set, which a self-correlating port is too
 	broken     bool     // which has been reported
 }
 
@@ -193,6 +198,7 @@ func (c *compiler) declare(d odx.Declaration) *symbol {
 		s.layout, err = c.layoutOf(c.unit, d.Type)
 	case "port":
 		s.port, err = c.portOf(d)
+		s.properties = []string{selfToken}
 	case "correlation":
 		s.properties, err = c.correlationOf(d.Type)
 	case "servicelink":

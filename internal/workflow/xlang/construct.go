@@ -42,15 +42,14 @@ func (c *compiler) mapNamed(name string) (*mapping.Map, error) {
 	if file == "" {
 		return nil, fmt.Errorf("no project of the application has the map %s", name)
 	}
-	if m := c.maps[file]; m != nil {
+	if m := c.maps[file]; m != nil && c.workflow.Database == nil {
 		return m, nil
 	}
-	m, err := mapping.Load(c.Files, file, mapping.Options{Schemas: c.Schemas})
-	if err != nil {
-		return nil, err
+	m, err := mapping.Load(c.Files, file, mapping.Options{Schemas: c.Schemas, Database: c.workflow.Database})
+	if err == nil && c.workflow.Database == nil {
+		c.maps[file] = m
 	}
-	c.maps[file] = m
-	return m, nil
+	return m, err
 }
 
 // typeValue rewrites typeof(name) and Type.GetType("name"), which name a pipeline or a map.
@@ -132,10 +131,11 @@ func (c *compiler) transform(s *odx.Statement) error {
 		for i, input := range inputs {
 			docs[i] = part{r.message(input.symbol), input.index}.tree()
 		}
-		doc, err := docs[0], error(nil)
+		doc := docs[0]
 		if len(docs) > 1 || len(m.Parts) > 0 {
-			doc, err = m.Join(docs)
+			joined, err := m.Join(docs)
 			check(transformException, err)
+			doc = joined
 		}
 		result := blank(r.machine)
 		result.Scope = r.Thread

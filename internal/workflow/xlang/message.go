@@ -180,12 +180,17 @@ func detached(m machine, value xpath.Value) *nodeList {
 			list.nodes = append(list.nodes, dom.From(n.Doc, n.At))
 			continue
 		}
-		var b tree.Builder
-		b.Begin()
-		b.Copy(n.Doc, n.At)
-		list.nodes = append(list.nodes, expand(m, b.Finish()).Element())
+		list.nodes = append(list.nodes, expand(m, standalone(n.Doc, n.At)).Element())
 	}
 	return list
+}
+
+// standalone makes a document of an element.
+func standalone(doc *tree.Doc, at tree.Node) *tree.Doc {
+	var b tree.Builder
+	b.Begin()
+	b.Copy(doc, at)
+	return b.Finish()
 }
 
 // converted gives the result of xpath() the type that its place in the code wants.

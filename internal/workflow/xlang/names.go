@@ -124,7 +124,7 @@ func (c *compiler) contentOf(from *unit, name string) (content, error) {
 	if _, isScalar := scalarOf(class); isScalar || class == rawType {
 		return content{class: class}, nil
 	}
-	if class == documentType || class == messageType || name == baseTypes+"Any" {
+	if class == documentType || class == messageType || name == baseTypes+"Any" || strings.HasPrefix(name, "BTS.soap_envelope_") {
 		return content{}, nil
 	}
 	file, root := c.artefact(from, name, ".xsd"), ""

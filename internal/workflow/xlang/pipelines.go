@@ -5,6 +5,7 @@ import (
 	"io"
 	"slices"
 
+	"trestle/internal/charset"
 	"trestle/internal/csharp/vm"
 	"trestle/internal/message"
 	"trestle/internal/step"
@@ -142,8 +143,17 @@ func assemble(m machine, pipeline vm.Value, input *batch, into *envelope) {
 	case results[0].ContentType == "text/plain":
 		into.SetBytes(joinText(results), "text/plain")
 	default:
-		part{into, 0}.setTree(joinXML(m, input.messages, results))
+		into.Body = encodedLike(results[0], joinXML(m, input.messages, results))
 	}
+}
+
+// encodedLike writes a document with the declaration and the character set of a message.
+func encodedLike(model *envelope, doc *tree.Doc) message.Body {
+	data, err := model.Body.Bytes()
+	check(pipelineException, err)
+	text, err := charset.Encode(doc.AppendXML(nil, tree.Root), tree.Encoding(data))
+	check(pipelineException, err)
+	return message.BytesBody(slices.Concat(data[:model.Preamble], text))
 }
 
 func joinText(results []*envelope) (text []byte) {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"trestle/internal/csharp/vm"
 	"trestle/internal/message"
@@ -17,13 +18,16 @@ const (
 	address       = "BTS.OutboundTransportLocation"
 	transport     = "BTS.OutboundTransportType"
 	partnerPort   = "BTS.PartnerPort"
+	selfToken     = "BTS.CorrelationToken"
 )
 
 // port is a logical port with its binding.
 type port struct {
+	declaredIn *unit           // its type
 	operations []odx.Operation // nil if its type comes from a web reference
 	twoWay     bool            // then
 	direct     bool
+	self       bool     // it leads to one instance, as if it followed a correlation set on selfToken
 	partner    string   // the orchestration and port that a direct binding names
 	bound      []string // the application's ports
 	notifies   bool     // a send waits for its delivery
@@ -32,15 +36,19 @@ type port struct {
 func (c *compiler) portOf(d odx.Declaration) (*port, error) {
 	p := &port{direct: bindingOf(d) == Direct, bound: c.workflow.Ports[d.Name], notifies: d.Attributes["DeliveryNotification"] != nil}
 	if u, full := c.declaring(c.unit, d.Type, func(u *unit, full string) bool { return u.PortTypes[full] != nil }); u != nil {
-		p.operations = u.PortTypes[full]
+		p.declaredIn, p.operations = u, u.PortTypes[full]
 	}
 	p.twoWay = isUsedBothWays(c.unit.Service, d.Name)
-	if partner := d.Attributes["DirectBinding"]; len(partner) > 0 {
-		name, ok := partner[len(partner)-1].Unquote()
-		if !ok || typeOf(partner[0]) == "" {
-			return nil, errors.New("self-correlating ports are not supported: use a direct port with a correlation set")
-		}
+	partner := d.Attributes["DirectBinding"]
+	switch {
+	case slices.ContainsFunc(c.unit.Service.Parameters, func(parameter odx.Declaration) bool { return parameter.Name == d.Name }),
+		len(partner) == 1 && strings.HasSuffix(partner[0].String(), "SelfCorrelating.On"):
+		p.direct, p.self, p.partner = true, true, "self"
+	case len(partner) == 2 && typeOf(partner[0]) != "":
+		name, _ := partner[1].Unquote()
 		p.partner = qualified(c.unit.File, typeOf(partner[0])) + "." + name
+	case len(partner) > 0:
+		return nil, fmt.Errorf("the direct binding %s is not supported", partner[0])
 	}
 	if p.direct && p.bound != nil {
 		return nil, fmt.Errorf("%s is a direct port, and cannot be bound", d.Name)
@@ -50,6 +58,15 @@ func (c *compiler) portOf(d odx.Declaration) (*port, error) {
 		problems = append(problems, c.CheckPort(name, d.Implements))
 	}
 	return p, errors.Join(problems...)
+}
+
+// openSelf emits the step that gives a self-correlating port the token by which messages find this instance.
+func (c *compiler) openSelf(port *symbol) {
+	c.do("", func(r *run) {
+		e := blank(r.machine)
+		e.Set(selfToken, message.TextValue(r.NewID()))
+		initialize(r, e, []*symbol{port})
+	})
 }
 
 // use is a send or a receive.
@@ -78,10 +95,12 @@ func (c *compiler) use(s *odx.Statement) (*use, error) {
 		return nil, fmt.Errorf("the fault message %s is not supported", s.Arguments[0])
 	case u.port.Dynamic && p.bound == nil:
 		return nil, fmt.Errorf("the dynamic port %s is not bound: give it a send port whose destination uses {{ %s }}", u.port.Name, address)
-	case !p.direct && p.bound == nil && !slices.ContainsFunc(c.unit.Service.Parameters, func(d odx.Declaration) bool { return d.Name == u.port.Name }):
+	case !p.direct && p.bound == nil:
 		return nil, fmt.Errorf("the port %s is not bound: add it to the ports of its workflow", u.port.Name)
 	}
-	u.twoWay = p.twoWay
+	if u.twoWay = p.twoWay; p.self {
+		u.follow = []*symbol{u.port}
+	}
 	if i := slices.IndexFunc(p.operations, func(o odx.Operation) bool { return o.Name == u.operation }); i >= 0 {
 		u.twoWay = p.operations[i].Response != ""
 	}
@@ -131,6 +150,7 @@ func (c *compiler) send(s *odx.Statement) error {
 		if sent := deliver(r.Thread, u.route(&u.outgoing(r).Message)); awaits {
 			r.Request(sent)
 			r.Declare(askedVariable, u.name())
+			r.Share(faultVariable, nil)
 		}
 	})
 	if awaits && u.twoWay {
@@ -144,8 +164,8 @@ func (c *compiler) send(s *odx.Statement) error {
 // outgoing returns the message as it is sent, and initializes the correlation sets.
 func (u *use) outgoing(r *run) *envelope {
 	e, l := r.message(u.message).copy(), u.message.layout
-	e.drop(message.ReplyToken, partnerPort, address, transport)
-	if roots := l.parts[0].roots; roots != nil {
+	e.drop(message.ReplyToken, partnerPort, selfToken, address, transport)
+	if roots := l.parts[0].roots; roots != nil && e.Type != "" {
 		doc := part{e, 0}.tree()
 		if t := roots[0].File.Type(doc.Name(doc.RootElement()).Key); t != nil {
 			check(xlangException, t.Recognize(&e.Message, doc))
@@ -159,6 +179,9 @@ func (u *use) outgoing(r *run) *envelope {
 	e.Set(operationName, message.TextValue(u.operation))
 	if partner := u.port.port.partner; partner != "" {
 		e.Set(partnerPort, message.TextValue(partner))
+	}
+	if token, ok := valueIn(r.Thread, u.port, selfToken); ok {
+		e.Set(selfToken, token)
 	}
 	if u.port.Dynamic {
 		to := variable[string](r.Thread, u.port.key+"Address")

@@ -102,6 +102,9 @@ func (r *receiving) take(run *run) {
 	if r.filter == nil && variable[*message.Message](run.Thread, workflow.AnswerVariable) == nil {
 		vm.Throw(xlangException, "The request through "+r.port.Name+" got no response: its send port must give replies.")
 	}
+	if r.filter == nil {
+		throwFault(run, e, r.name())
+	}
 	if r.filter == nil && roots != nil {
 		doc := part{e, 0}.tree()
 		got := doc.Name(doc.RootElement()).MessageType()

@@ -40,11 +40,18 @@ func (c *compiler) scope(s *odx.Statement) (err error) {
 		err = errors.New("the timeout of a transaction is not supported: use a listen with a delay")
 	}
 	var keys []string
+	var selves []*symbol
 	for _, d := range s.Declarations {
-		keys = append(keys, c.declare(d).key)
+		declared := c.declare(d)
+		if keys = append(keys, declared.key); !declared.broken && declared.port != nil && declared.port.self {
+			selves = append(selves, declared)
+		}
 	}
 	if c.line = s.Line; around.loops {
 		c.emit("", forget(keys...))
+	}
+	for _, port := range selves {
+		c.openSelf(port)
 	}
 	var own *transaction
 	if s.Name != "" {
@@ -183,13 +190,14 @@ func (c *compiler) rethrow(caught *symbol) {
 
 // catch compiles a handler, and returns the jump at its end.
 func (c *compiler) catch(handler *odx.Statement, caught *symbol) (exits []int) {
-	symbols, outer := c.symbols, c.around.caught
-	defer func() { c.symbols, c.around.caught = symbols, outer }()
+	symbols, outer, requested := c.symbols, c.around.caught, c.requested
+	defer func() { c.symbols, c.around.caught, c.requested = symbols, outer, requested }()
 	c.line, c.around.caught, c.requested = handler.Line, caught, request{}
 	named := &symbol{key: c.unique("$exception"), class: vm.Exception}
 	if s := c.symbols[handler.Code.At(0)]; s != nil && s.Kind == "port" {
-		c.report(fmt.Errorf("the fault message %s cannot be caught: catch SoapException", handler.Code))
-		return nil
+		exits, err := c.catchFault(handler, caught)
+		c.report(err)
+		return exits
 	} else if handler.Code != nil {
 		named = c.declare(odx.Declaration{Line: handler.Line, Type: handler.Code.String(), Name: handler.Name})
 	}

@@ -22,10 +22,10 @@ type File struct {
 // Operation is one operation of a port type. Its fields name message types.
 type Operation struct {
 	Name, Request, Response string
-	Faults                  []string // by their own names
+	Faults                  []Part
 }
 
-// Part is a part of a multi-part message type.
+// Part is a part of a multi-part message type, or a fault of an operation.
 type Part struct{ Name, Type string }
 
 // Service is an orchestration.

@@ -137,8 +137,7 @@ func (p *parser) operation() (o Operation) {
 	p.braces(func() {
 		switch name := p.name(); {
 		case p.take("="):
-			o.Faults = append(o.Faults, name)
-			p.name()
+			o.Faults = append(o.Faults, Part{name, p.name()})
 		case o.Request == "":
 			o.Request = name
 		default:
