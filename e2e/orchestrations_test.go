@@ -166,6 +166,8 @@ while (each.MoveNext()) { construct o { o = null; each.GetCurrent(o); } s = s + 
 	for total, id := range []string{"a", "b", "a"} {
 		equal(t, s.drop(shopDocument("Order", id, total)), "")
 	}
+	// The instance finishes on the version that it began with.
+	s.edit("Main.odx", "while (n < 3)", "n = 5; while (n < 9)")
 	equal(t, s.drop(shopDocument("Order", "a", 9)), "a0-Orders 0 2 9\n")
 }
 

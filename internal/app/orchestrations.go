@@ -27,7 +27,7 @@ func (b *builder) orchestrations(workflows setting.Named[Workflow], send setting
 	all := &xlang.Application{Files: project.New(b.files), Schemas: b.schemas, CheckPort: b.checkBinding}
 	all.RepliesWithFaults = func(port string) bool {
 		return b.restoring || slices.ContainsFunc(send, func(entry setting.Entry[SendPort]) bool {
-			faults := entry.Value.To.Node.Get("faults")
+			faults := entry.Value.To.Get("faults")
 			return entry.Name == port && faults != nil && faults.Text == "reply"
 		})
 	}
