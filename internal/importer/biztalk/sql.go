@@ -43,7 +43,7 @@ func (t translator) lookupDatabase(at element, maps []string) string {
 	if !slices.ContainsFunc(maps, func(file string) bool { return t.mapsWithLookups[file] }) {
 		return ""
 	}
-	t.differs(at, "Database Lookup functoids use the step's connection, not the connection strings in the maps.")
+	t.differs(at, "Database Lookup functoids use the connection in trestle.yaml, not the connection strings in the maps.")
 	return t.connect(transport{at: at}, url.URL{Scheme: "sqlserver", Host: "localhost"}, nil, "user", "password")
 }
 

@@ -83,7 +83,21 @@ func (im *importer) addWorkflow(o orchestration) {
 	for _, name := range o.Pipelines {
 		pipelines = append(pipelines, draft.Pair{Key: name, Value: t.pipeline(element{file: o.file}, name, element{}).steps})
 	}
-	t.entry.Body = draft.Of("orchestration", im.copyOf(o.file)).With("ports", ports).With("pipelines", pipelines)
+	t.entry.Body = draft.Of("orchestration", im.copyOf(o.file)).With("ports", ports).With("pipelines", pipelines).
+		With("connection", t.lookupDatabase(element{file: o.file}, t.mapsOf(o)))
+}
+
+// mapsOf returns the copies of the maps in an orchestration's transforms.
+func (t translator) mapsOf(o orchestration) (maps []string) {
+	o.syntax.Service.Walk(func(s *odx.Statement) {
+		if s.Kind != "transform" {
+			return
+		}
+		if file := cmp.Or(t.solution.ofType(o.file, s.Name), t.solution.ofType(o.file, o.syntax.Module+"."+s.Name)); file != "" {
+			maps = append(maps, t.copyOf(file))
+		}
+	})
+	return maps
 }
 
 var (
