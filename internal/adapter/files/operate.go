@@ -183,3 +183,52 @@ func (r *countingReader) Read(into []byte) (int, error) {
 	r.count += int64(n)
 	return n, err
 }
+
+// At returns a file or folder by a name that the caller has checked.
+func At(c *conn.Connection, name string) (File, error) {
+	system, err := vfs.Open(c)
+	return File{c, system, cleanName(name)}, err
+}
+
+// Join returns what a folder holds under a name.
+func (f File) Join(name string) File {
+	f.Path = path.Join(f.Path, name)
+	return f
+}
+
+// Stat describes the file.
+func (f File) Stat(ctx context.Context) (vfs.Entry, error) { return f.fs.Stat(ctx, f.Path) }
+
+// Children returns the files and folders directly in a folder, by name.
+func (f File) Children(ctx context.Context) ([]vfs.Entry, error) {
+	entries, err := f.fs.List(ctx, f.Path)
+	slices.SortFunc(entries, func(a, b vfs.Entry) int { return strings.Compare(a.Name, b.Name) })
+	return slices.DeleteFunc(entries, func(entry vfs.Entry) bool { return strings.HasPrefix(entry.Name, temporaryStart) }), err
+}
+
+// Read passes the file's content to use.
+func (f File) Read(ctx context.Context, use func(io.Reader) error) error {
+	content, err := f.fs.Open(ctx, f.Path, 0)
+	if err == nil {
+		defer content.Close()
+		err = use(content)
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", f, err)
+	}
+	return nil
+}
+
+// Write makes the file, by the rules of CopyTo.
+func (f File) Write(ctx context.Context, data []byte, overwrite bool, key string) error {
+	err := f.writeWhole(ctx, bytes.NewReader(data), map[bool]vfs.Mode{false: vfs.Create, true: vfs.Overwrite}[overwrite], key)
+	if ours := sha256.Sum256(data); errors.Is(err, fs.ErrExist) {
+		if theirs, _, _ := f.digest(ctx); bytes.Equal(ours[:], theirs) {
+			return nil
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("writing %s: %w", f, err)
+	}
+	return nil
+}

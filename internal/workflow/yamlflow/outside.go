@@ -134,7 +134,7 @@ func (s *queryStep) compile(c *compiler) error {
 			if len(found.Rows) > mostRows {
 				err = fmt.Errorf("the query gives more than %d rows: poll them with a receive port", mostRows)
 			}
-			return result(s.As, rowsOf(&found), brief(shown), fmt.Sprint(len(found.Rows), " rows")), err
+			return result(s.As, found.Objects(), brief(shown), fmt.Sprint(len(found.Rows), " rows")), err
 		}, nil
 	}))
 	return errors.Join(err, c.declare(s.As))
@@ -167,24 +167,4 @@ func (s *queryStep) parameters(c *compiler, names []string) ([]*value, error) {
 		c.noteUses(node)
 	}
 	return parameters, nil
-}
-
-func rowsOf(found *database.Result) []any {
-	rows := make([]any, len(found.Rows))
-	for i, cells := range found.Rows {
-		row := make(map[string]any, len(cells))
-		for place, field := range found.Fields {
-			if row[field.Name] = nil; cells[place].Null {
-				continue
-			}
-			value := field.Value(cells[place])
-			row[field.Name] = value.Native()
-			// JSON's rule keeps the digits of a decimal that a float64 would lose.
-			if exact, err := message.ParseJSON([]byte(value.Text)); value.Kind == message.Number && err == nil {
-				row[field.Name] = exact
-			}
-		}
-		rows[i] = row
-	}
-	return rows
 }
