@@ -37,7 +37,7 @@ type commands struct {
 
 	Demo      demoCommand      `cmd:"" group:"Applications" help:"Run the claims bridge on an embedded FTP server and SQLite."`
 	Init      initCommand      `cmd:"" group:"Applications" help:"Start an application in this folder."`
-	Import    importCommand    `cmd:"" group:"Applications" help:"Make an application of BizTalk projects and bindings."`
+	Import    importCommand    `cmd:"" group:"Applications" help:"Make an application of BizTalk projects, Data Factory pipelines and Logic Apps."`
 	Reference referenceCommand `cmd:"" group:"Applications" help:"Write the reference pages, and a JSON Schema of trestle.yaml for editors."`
 	Check     checkCommand     `cmd:"" group:"Applications" help:"Check the application without connecting or needing secrets."`
 	Run       runCommand       `cmd:"" group:"Applications" help:"Run the application."`

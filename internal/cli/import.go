@@ -8,7 +8,7 @@ import (
 )
 
 type importCommand struct {
-	Sources []string `arg:"" name:"source" help:"Folders of BizTalk projects, and binding files."`
+	Sources []string `arg:"" name:"source" help:"Folders of BizTalk projects, binding files, and the JSON files of pipelines and Logic Apps or folders of them."`
 	Out     string   `short:"o" required:"" placeholder:"DIR" help:"The folder to make."`
 	Project string   `placeholder:"DIR" help:"A wider folder that holds what the sources refer to."`
 }

@@ -16,6 +16,7 @@ import (
 	"trestle/internal/importer/biztalk"
 	"trestle/internal/importer/draft"
 	"trestle/internal/setting"
+	"trestle/internal/importer/azure"
 )
 
 // Request says what to import.
@@ -53,9 +54,21 @@ func Import(request Request, options app.Options) (*Report, error) {
 }
 
 func fill(dir string, sources biztalk.Sources, options app.Options) (*Report, error) {
-	d, err := biztalk.Import(sources, dir)
+	d, all := &draft.Draft{Name: sources.Name}, sources.Paths
+	// A JSON file is Azure's. A folder may hold both kinds.
+	sources.Paths = slices.DeleteFunc(slices.Clone(all), func(source string) bool { return strings.EqualFold(filepath.Ext(source), ".json") })
+	var err error
+	if len(sources.Paths) > 0 {
+		d, err = biztalk.Import(sources, dir)
+	}
+	if err == nil {
+		err = azure.Import(d, sources.FS, all, dir)
+	}
 	if err != nil {
 		return nil, err
+	}
+	if len(d.Entries)+len(d.Items)+len(d.Files)+len(d.Recipes) == 0 {
+		return nil, fmt.Errorf("there is no BizTalk project or binding file, Data Factory pipeline or Logic App in %s", sources.Name)
 	}
 	if err := settle(d, dir, options); err != nil {
 		return nil, err
@@ -80,6 +93,10 @@ func locate(request Request) (sources biztalk.Sources, err error) {
 		}
 		if root == "" {
 			root = paths[i]
+		}
+		// A pipeline's datasets, and the Logic Apps that one calls, are beside its folder.
+		if strings.EqualFold(filepath.Ext(given), ".json") && holds(filepath.Dir(filepath.Dir(paths[i])), root) {
+			root = filepath.Dir(filepath.Dir(paths[i]))
 		}
 		for !holds(root, paths[i]) && root != filepath.Dir(root) {
 			root = filepath.Dir(root)
@@ -106,7 +123,7 @@ func holds(folder, path string) bool {
 func settle(d *draft.Draft, dir string, options app.Options) error {
 	options.WithoutSecrets = true
 	for {
-		text, owners := d.YAML("Imported from BizTalk. " + ReportFile + " lists the variables, the differences and what is left to do.")
+		text, owners := d.YAML("Imported. " + ReportFile + " lists the variables, the differences and what is left to do.")
 		if err := os.WriteFile(filepath.Join(dir, app.File), []byte(text), 0o666); err != nil {
 			return err
 		}
@@ -119,7 +136,7 @@ func settle(d *draft.Draft, dir string, options app.Options) error {
 				entry.Open = true
 			}
 			d.Open(nil, setting.Place{File: app.File}, "The application does not load: "+err.Error(), "Mend that, then enable the ports and workflows.")
-			text, _ = d.YAML("Imported from BizTalk, but it does not load: see " + ReportFile + ".")
+			text, _ = d.YAML("Imported, but it does not load: see " + ReportFile + ".")
 			return os.WriteFile(filepath.Join(dir, app.File), []byte(text), 0o666)
 		}
 	}

@@ -32,13 +32,14 @@ type importer struct {
 	dir         string
 	definitions []*definition
 	services    map[string]*draft.Entry
+	variables map[string]draft.Expanded
 	err         error // of writing
 }
 
 // Import adds the pipelines and Logic Apps among some files and folders to a draft, with those that they run,
-// and copies their files into dir. It reports whether there were any.
-func Import(d *draft.Draft, files fs.FS, paths []string, dir string) (bool, error) {
-	im := &importer{Draft: d, files: files, dir: dir, services: map[string]*draft.Entry{}}
+// and copies their files into dir.
+func Import(d *draft.Draft, files fs.FS, paths []string, dir string) error {
+	im := &importer{Draft: d, files: files, dir: dir, services: map[string]*draft.Entry{}, variables: map[string]draft.Expanded{}}
 	for _, source := range paths {
 		_ = fs.WalkDir(files, source, func(name string, entry fs.DirEntry, err error) error { // what cannot be listed holds none
 			if err == nil && entry.IsDir() && name != source && (entry.Name()[0] == '.' || entry.Name() == "node_modules") {
@@ -60,7 +61,7 @@ func Import(d *draft.Draft, files fs.FS, paths []string, dir string) (bool, erro
 		d.Differs(nil, setting.Place{}, "A pipeline or Logic App that fails is suspended at the failed step, to be resumed. "+
 			"Where nothing is set to run after a failure, a server that is away is waited for.")
 	}
-	return len(im.definitions) > 0, im.err
+	return im.err
 }
 
 func (im *importer) read(name string) ([]*definition, error) {

@@ -105,7 +105,9 @@ func (w *workflow) request(name string, trigger any) (draft.Map, error) {
 		return nil, errors.New("validating the request against its schema is not supported")
 	}
 	responds := false
-	walk(w.Value, "", func(_ string, object map[string]any) { responds = responds || strings.EqualFold(wdl.TextAt(object, "type"), "Response") })
+	walk(w.Value, "", func(_ string, object map[string]any) {
+		responds = responds || strings.EqualFold(wdl.TextAt(object, "type"), "Response")
+	})
 	var query []string
 	for _, read := range queryRead.FindAllStringSubmatch(w.Text(), -1) {
 		query = append(query, read[1]+read[2])

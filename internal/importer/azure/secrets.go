@@ -23,7 +23,9 @@ func variableName(name string) string {
 	return strings.Trim(notAName.ReplaceAllString(strings.ToUpper(name), "_"), "_")
 }
 
-func isExpression(text string) bool { return strings.HasPrefix(text, "@") || strings.Contains(text, "@{") }
+func isExpression(text string) bool {
+	return strings.HasPrefix(text, "@") || strings.Contains(text, "@{")
+}
 
 // secretsIn returns the secrets in a file, each with the key that holds it.
 func secretsIn(value any) map[string]string {
@@ -45,7 +47,7 @@ func secretsIn(value any) map[string]string {
 // withoutSecrets returns a file's text with each secret replaced by a setting, whose value is a variable.
 func (w *workflow) withoutSecrets(file *azure.File) string {
 	for _, read := range settingRead.FindAllStringSubmatch(file.Text(), -1) {
-		put(&w.settings, read[1], w.Variable(variableName(read[1]), "", "the app setting "+read[1]))
+		put(&w.settings, read[1], w.variable(read[1], "the app setting "+read[1]))
 	}
 	secrets, names := secretsIn(file.Value), map[string]string{}
 	text := jsonText.ReplaceAllStringFunc(file.Text(), func(quoted string) string {
@@ -66,7 +68,7 @@ func (w *workflow) withoutSecrets(file *azure.File) string {
 		for _, name := range keys(object) {
 			for _, member := range []string{"defaultValue", "value"} {
 				if variable := names[wdl.TextAt(object, name, member)]; key == "parameters" && variable != "" {
-					put(&w.params, name, w.Variable(variable, "", ""))
+					put(&w.params, name, w.variable(variable, ""))
 				}
 			}
 		}
@@ -78,10 +80,18 @@ func (w *workflow) hide(file *azure.File, secret, key string) (name string) {
 	name = draft.Unused(variableName(w.entry.Name+"_"+key), "_", func(name string) bool {
 		return slices.ContainsFunc(w.settings, func(pair draft.Pair) bool { return pair.Key == name })
 	})
-	put(&w.settings, name, w.Variable(name, "", "a "+key+" in "+file.Path+" that holds a secret"))
+	put(&w.settings, name, w.variable(name, "a "+key+" in "+file.Path+" that holds a secret"))
 	if isExpression(secret) {
 		w.Open(w.entry, w.entry.Origin, "An expression holds a secret, so it was left out of the copy.",
 			"Write it again in place of appsetting('"+name+"'), with only the secret as a setting.")
 	}
 	return name
+}
+
+// variable declares a variable that must be set, once for all who use it.
+func (im *importer) variable(name, about string) draft.Expanded {
+	if im.variables[name] == "" {
+		im.variables[name] = im.Variable(name, "", about)
+	}
+	return im.variables[name]
 }

@@ -55,7 +55,7 @@ func Import(sources Sources, dir string) (*draft.Draft, error) {
 	}
 	roots, bindingFiles := im.survey()
 	if len(roots)+len(bindingFiles)+len(im.Items) == 0 {
-		return nil, errors.Join(fmt.Errorf("there is no BizTalk schema, map, pipeline, orchestration or binding file in %s", sources.Name), errAzure)
+		return im.Draft, nil
 	}
 	files := s.gather(roots, bindingFiles)
 	if err := im.copyFiles(files); err != nil {

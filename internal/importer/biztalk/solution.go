@@ -39,10 +39,7 @@ func readSolution(sources Sources) (*solution, error) {
 		types: map[string][]string{}, missing: map[string][]element{}, damaged: map[string]error{},
 	}
 	for _, source := range sources.Paths {
-		switch extension(source) {
-		case ".json":
-			return nil, fmt.Errorf("%s: %w", source, errAzure)
-		case ".sln", ".btproj":
+		if kind := extension(source); kind == ".sln" || kind == ".btproj" {
 			source = path.Dir(source)
 		}
 		if err := s.walk(source); err != nil {
@@ -75,7 +72,6 @@ func readSolution(sources Sources) (*solution, error) {
 // anyNamespace is that of a file that no project lists. Its type is named after it, as Visual Studio would name it.
 const anyNamespace = "*."
 
-var errAzure = errors.New("only BizTalk projects can be imported; Data Factory pipelines and Logic Apps cannot")
 
 func (s *solution) walk(start string) error {
 	return fs.WalkDir(s, start, func(file string, entry fs.DirEntry, err error) error {

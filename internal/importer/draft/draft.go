@@ -15,6 +15,7 @@ const (
 	Connections = "connections"
 	Receive     = "receive"
 	Send        = "send"
+	Queues = "queues"
 	Workflows   = "workflows"
 )
 
@@ -45,7 +46,7 @@ type Entry struct {
 
 // Title names the entry in a sentence.
 func (e *Entry) Title() string {
-	return map[string]string{Connections: "connection", Receive: "receive port", Send: "send port", Workflows: "workflow"}[e.Section] + " " + e.Name
+	return map[string]string{Connections: "connection", Receive: "receive port", Send: "send port", Queues: "queue", Workflows: "workflow"}[e.Section] + " " + e.Name
 }
 
 // Item is something that needs a person if it is open, and otherwise a difference in behaviour.

@@ -70,7 +70,7 @@ var requiredVariable = regexp.MustCompile(`(^|[^$])\$\{(\w+)\}`)
 func (d *Draft) YAML(heading string) (text string, owners []*Entry) {
 	lines := []string{"# " + heading, "name: " + scalar(d.Name)}
 	owners = make([]*Entry, len(lines)+1)
-	for _, section := range []string{Connections, Receive, Send, Workflows} {
+	for _, section := range []string{Connections, Queues, Receive, Send, Workflows} {
 		gap := []string{"", section + ":"}
 		for _, entry := range d.Entries {
 			if entry.Section != section {
@@ -87,7 +87,7 @@ func (d *Draft) YAML(heading string) (text string, owners []*Entry) {
 
 func (d *Draft) entryLines(entry *Entry) []string {
 	body := entry.Body
-	if entry.Open && entry.Section != Connections {
+	if entry.Open && entry.Section != Connections && entry.Section != Queues {
 		body = slices.Concat(Of("enabled", false), body)
 	}
 	lines, margin, idle := Lines(Of(entry.Name, body)), "  ", !d.Runs(entry)

@@ -61,9 +61,11 @@ func (c *compiler) emit(label string, instruction workflow.Instruction) int {
 	return c.next() - 1
 }
 
-func (c *compiler) set(pc int, instruction workflow.Instruction) { c.program.Steps[pc].Instruction = instruction }
-func (c *compiler) jumpHere(pc int)                              { c.set(pc, workflow.Jump{Target: c.next()}) }
-func (c *compiler) on(t *workflow.Thread) run                    { return run{Thread: t, settings: &c.Settings} }
+func (c *compiler) set(pc int, instruction workflow.Instruction) {
+	c.program.Steps[pc].Instruction = instruction
+}
+func (c *compiler) jumpHere(pc int)           { c.set(pc, workflow.Jump{Target: c.next()}) }
+func (c *compiler) on(t *workflow.Thread) run { return run{Thread: t, settings: &c.Settings} }
 
 func (c *compiler) value(written any) wdl.Value {
 	value, err := wdl.Compile(written, c.functions)

@@ -29,7 +29,9 @@ func (c *compiler) dataActivity(at func(...string) any) {
 				c.refuse("the field %s is not supported", field)
 			}
 		}
-		c.onFiles(at, func(ctx context.Context, s selection) (any, error) { return metadata(ctx, s, slices.Contains(fields, "exists")) })
+		c.onFiles(at, func(ctx context.Context, s selection) (any, error) {
+			return metadata(ctx, s, slices.Contains(fields, "exists"))
+		})
 	case "delete":
 		c.onFiles(at, deleteFiles)
 	case "validation":

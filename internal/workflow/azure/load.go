@@ -26,7 +26,9 @@ func (c *compiler) load(at func(...string) any, from, to *dataset) {
 		files, filesErr := from.selection(r, source)
 		table, tableErr := to.table(r)
 		l := &loading{table: table, script: wdl.Text(items(inputs)[1]), columns: columns, lane: "copy/" + r.NewID()}
-		l.rows = func(ctx context.Context, use func(map[string]any) error) error { return from.eachRow(ctx, files, source, use) }
+		l.rows = func(ctx context.Context, use func(map[string]any) error) error {
+			return from.eachRow(ctx, files, source, use)
+		}
 		return func(ctx context.Context) (any, error) {
 			entries, err := files.entries(ctx)
 			if err == nil {

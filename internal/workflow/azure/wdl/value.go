@@ -73,7 +73,9 @@ func describe(value any) string {
 	return cmp.Or(Text(value), "null")
 }
 
-func mismatch(wanted string, got any) error { return fmt.Errorf("expected %s, got %.100s", wanted, describe(got)) }
+func mismatch(wanted string, got any) error {
+	return fmt.Errorf("expected %s, got %.100s", wanted, describe(got))
+}
 
 func parseNumber(text string) (any, error) {
 	if whole, err := strconv.Atoi(strings.TrimSpace(text)); err == nil {
