@@ -105,9 +105,6 @@ func TestEveryExampleChecksAndFitsTheSchemaForEditors(t *testing.T) {
 
 func TestTheReferencePagesAreCurrent(t *testing.T) {
 	t.Parallel()
-	if os.Getenv("CI") == "" {
-		t.Skip()
-	}
 	s := newSite(t, "")
 	s.run(0, "reference", "pages")
 	for name, want := range s.files("pages") {

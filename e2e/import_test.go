@@ -75,13 +75,11 @@ func TestAnOpenItemDisablesItsPortAndTheRestRuns(t *testing.T) {
 func TestWhatIsNotBizTalkIsRefusedAndLeavesNothing(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, "")
-	s.write("factory/pipeline.json", `{"properties": {"activities": []}}`)
-	for _, source := range []string{"factory", "factory/pipeline.json"} {
-		_, said := s.run(1, "import", source, "-o", "app")
-		contains(t, said, "Data Factory pipelines and Logic Apps cannot")
-		if _, err := os.Stat(filepath.Join(s.dir, "app")); err == nil {
-			t.Error("the folder was left behind")
-		}
+	s.write("factory/pipeline.json", `{"something": "else"}`)
+	_, said := s.run(1, "import", "factory", "-o", "app")
+	contains(t, said, "there is no BizTalk project")
+	if _, err := os.Stat(filepath.Join(s.dir, "app")); err == nil {
+		t.Error("the folder was left behind")
 	}
 }
 

@@ -20,6 +20,7 @@ import (
 type Workflow struct {
 	yamlflow.Settings
 	Orchestration
+	AzureFile
 }
 
 func (w Workflow) enabled() bool { return w.Enabled }
@@ -55,8 +56,14 @@ func (b *builder) buildWorkflows(workflows setting.Named[Workflow], send setting
 			b.app.Plan.Workflows = append(b.app.Plan.Workflows, program)
 			continue
 		}
-		if entry.Node.Get("steps") == nil || entry.Value.Ports != nil || entry.Value.Pipelines != nil || entry.Value.Connection != "" {
-			b.blame(entry.Node, errors.New("a workflow needs either steps, or an orchestration with its ports"))
+		if entry.Value.Given() && entry.Node.Get("steps") == nil {
+			program, err := b.compileAzure(entry)
+			b.blame(entry.Node, err)
+			b.app.Plan.Workflows = append(b.app.Plan.Workflows, program)
+			continue
+		}
+		if entry.Value.Given() || entry.Node.Get("steps") == nil || entry.Value.Ports != nil || entry.Value.Pipelines != nil || entry.Value.Connection != "" {
+			b.blame(entry.Node, errors.New("a workflow needs one of steps, orchestration (with its ports), datafactory and logicapp"))
 		}
 		env := yamlflow.Env{
 			Connections: b.app.connections, PortSteps: b.Registry.Steps.Names(), BuildStep: b.step,
@@ -100,7 +107,7 @@ func (b *builder) checkEnabled(kind, name string) error {
 
 func (b *builder) checkCall(workflows setting.Named[Workflow], name string, arguments []string) error {
 	i := slices.IndexFunc(workflows, func(entry setting.Entry[Workflow]) bool { return entry.Name == name })
-	if i < 0 {
+	if i < 0 || workflows[i].Value.Given() {
 		return b.checkEnabled(store.Workflow, name)
 	}
 	given := map[string]any{}

@@ -13,10 +13,10 @@ import (
 	"strings"
 
 	"trestle/internal/app"
+	"trestle/internal/importer/azure"
 	"trestle/internal/importer/biztalk"
 	"trestle/internal/importer/draft"
 	"trestle/internal/setting"
-	"trestle/internal/importer/azure"
 )
 
 // Request says what to import.

@@ -32,7 +32,7 @@ type importer struct {
 	dir         string
 	definitions []*definition
 	services    map[string]*draft.Entry
-	variables map[string]draft.Expanded
+	variables   map[string]draft.Expanded
 	err         error // of writing
 }
 
@@ -180,8 +180,11 @@ func (w *workflow) activity(_ string, object map[string]any) {
 	case "executepipeline":
 		w.point(name, wdl.TextAt(object, "typeProperties", "pipeline", "referenceName"))
 	case "sqlserverstoredprocedure":
-		w.service(wdl.TextAt(object, "linkedServiceName", "referenceName"), true)
+		w.service(wdl.TextAt(object, "linkedServiceName", "referenceName"), "database")
 	case "webactivity":
+		if connection := wdl.TextAt(object, "externalReferences", "connection"); connection != "" {
+			w.service(connection, "web server")
+		}
 		w.pointWebCall(name, wdl.TextAt(object, "typeProperties", "url"))
 	}
 }
@@ -202,18 +205,21 @@ func (w *workflow) dataset(name string) {
 		return // loading the workflow reports it
 	}
 	w.copy(file, path.Join("azure", "dataset", name+".json"))
-	kind := strings.ToLower(wdl.TextAt(file.Value, "properties", "type"))
-	w.service(wdl.TextAt(file.Value, "properties", "linkedServiceName", "referenceName"), slices.Contains(azure.SQLDatasets, kind))
+	server := ""
+	if slices.Contains(azure.SQLDatasets, strings.ToLower(wdl.TextAt(file.Value, "properties", "type"))) {
+		server = "database"
+	}
+	w.service(wdl.TextAt(file.Value, "properties", "linkedServiceName", "referenceName"), server)
 }
 
-// service gives a linked service or connector a connection. Files start in a local folder.
-func (w *workflow) service(name string, isDatabase bool) {
+// service gives a linked service or connector a connection. Unless it is some kind of server, it starts as a local folder.
+func (w *workflow) service(name, server string) {
 	connection := w.importer.services[name]
 	if connection == nil {
 		connection = w.Add(draft.Connections, draft.FitName(name), w.entry.Origin)
 		fallback, about := "file:data/"+variableName(name), "where the files of "+name+" are; a whole storage account is azblob://ACCOUNT:KEY@*"
-		if isDatabase {
-			fallback, about = "", "the URL of the database "+name
+		if server != "" {
+			fallback, about = "", "the URL of the "+server+" "+name
 		}
 		connection.Body, w.importer.services[name] = draft.Of("url", w.Variable(variableName(name), fallback, about)), connection
 	}

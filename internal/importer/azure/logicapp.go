@@ -37,8 +37,10 @@ func (w *workflow) action(name string, object map[string]any) {
 		case "":
 		case azure.Send:
 			w.queue(o)
+		case azure.Query, azure.Rows:
+			w.service(o.Service, "database")
 		default:
-			w.service(o.Service, false)
+			w.service(o.Service, "")
 		}
 	}
 }
@@ -123,7 +125,7 @@ func schedule(recurrence any) (draft.Map, error) {
 	frequency := strings.ToLower(wdl.TextAt(recurrence, "frequency"))
 	every, err := strconv.Atoi(wdl.TextAt(recurrence, "interval"))
 	// A unit must divide the next one evenly.
-	within := map[string]int{"minute": 60, "hour": 24, "day": 1, "week": 1}[frequency]
+	within := map[string]int{"minute": 60, "hour": 24, "day": 1, "week": 1, "month": 1}[frequency]
 	if err != nil || every < 1 || within == 0 || within%every != 0 {
 		return nil, fmt.Errorf("no cron expression runs every %s %s", wdl.TextAt(recurrence, "interval"), frequency)
 	}
@@ -141,6 +143,7 @@ func schedule(recurrence any) (draft.Map, error) {
 		"minute": fmt.Sprintf("%d-59/%d * * * *", start.Minute()%every, every),
 		"hour":   fmt.Sprintf("%s %d-23/%d * * *", minute, start.Hour()%every, every),
 		"day":    minute + " " + hour + " * * *",
+		"month":  minute + " " + hour + " " + field("monthDays", start.Day()) + " * *",
 		"week":   minute + " " + hour + " * * " + field("weekDays", int(start.Weekday())),
 	}[frequency]
 	zone, known := zones.Find(cmp.Or(wdl.TextAt(recurrence, "timeZone"), "UTC"))

@@ -2,7 +2,6 @@
 package biztalk
 
 import (
-	"errors"
 	"fmt"
 	"io/fs"
 	"path"

@@ -1,8 +1,6 @@
 package biztalk
 
 import (
-	"errors"
-	"fmt"
 	"io/fs"
 	"net/url"
 	"path"
@@ -71,7 +69,6 @@ func readSolution(sources Sources) (*solution, error) {
 
 // anyNamespace is that of a file that no project lists. Its type is named after it, as Visual Studio would name it.
 const anyNamespace = "*."
-
 
 func (s *solution) walk(start string) error {
 	return fs.WalkDir(s, start, func(file string, entry fs.DirEntry, err error) error {

@@ -15,7 +15,7 @@ const (
 	Connections = "connections"
 	Receive     = "receive"
 	Send        = "send"
-	Queues = "queues"
+	Queues      = "queues"
 	Workflows   = "workflows"
 )
 

@@ -31,6 +31,8 @@ const (
 	Write  = "write"
 	Get    = "get"
 	Remove = "remove"
+	Query  = "query"
+	Rows   = "rows"
 )
 
 // The properties of a message for a queue, which its send port reads.
@@ -45,6 +47,7 @@ const (
 var (
 	connectionKey = regexp.MustCompile(`\['([^']+)'\]\['connectionId'\]`)
 	sendPath      = regexp.MustCompile(`^/(?:@\{(?:encodeURIComponent\()+'([^']+)'\)+\}|([\w.-]+))/messages$`)
+	tablePath     = regexp.MustCompile(`^(?:/v2)?/datasets/(?:default|@\{.*?\})/tables/(.+)/items$`)
 	filePath      = regexp.MustCompile(`^(?:/v2)?/datasets/(?:default|@\{.*?\})/(files|GetFileContentByPath(?:V2)?)(?:/(.+?))?(/content)?$`)
 )
 
@@ -60,6 +63,9 @@ func OperationOf(inputs any) Operation {
 	o := Operation{Service: wdl.TextAt(inputs, "host", "connection", "referenceName")}
 	if key := connectionKey.FindStringSubmatch(wdl.TextAt(inputs, "host", "connection", "name")); key != nil {
 		o.Service = key[1]
+	}
+	if table := tablePath.FindStringSubmatch(route); table != nil && method == "get" && len(names(wdl.At(inputs, "queries"))) == 0 {
+		return Operation{o.Service, Rows, table[1]}
 	}
 	parts := filePath.FindStringSubmatch(route)
 	if parts == nil {
@@ -83,7 +89,7 @@ func OperationOf(inputs any) Operation {
 func builtInOperation(provider, parameters any) Operation {
 	o := Operation{Service: wdl.TextAt(provider, "connectionName"), Inputs: parameters}
 	operation := strings.ToLower(path.Base(wdl.TextAt(provider, "serviceProviderId")) + "/" + wdl.TextAt(provider, "operationId"))
-	o.Kind = map[string]string{"azureblob/uploadblob": Write, "azureblob/readblob": Get, "azureblob/deleteblob": Remove}[operation]
+	o.Kind = map[string]string{"azureblob/uploadblob": Write, "azureblob/readblob": Get, "azureblob/deleteblob": Remove, "sql/executequery": Query}[operation]
 	if entity := wdl.TextAt(parameters, "entityName"); operation == "servicebus/sendmessage" && !strings.Contains(entity, "@") {
 		o.Service, o.Kind = entity, Send
 	}
@@ -98,6 +104,8 @@ func (c *compiler) connector(inputs any) {
 			wdl.TextAt(inputs, "serviceProviderConfiguration", "operationId")+wdl.TextAt(inputs, "path"), cmp.Or(o.Service, "its connector"))
 	case Send:
 		c.send(o)
+	case Query, Rows:
+		c.sqlOperation(o)
 	default:
 		files, builtIn := c.storage(o.Service), c.current.kind == "serviceprovider"
 		c.perform(o.Inputs, func(r run, inputs any) (job, error) { return fileOperation(files, o.Kind, inputs, r.NewID(), builtIn) })

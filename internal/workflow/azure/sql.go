@@ -58,7 +58,12 @@ func procedure(c *conn.Connection, name string, parameters any) (job, error) {
 		}
 		assignments, values[parameter] = append(assignments, "@"+parameter+" = :"+parameter), wdl.At(parameters, written, "value")
 	}
-	statement, err := database.Compile(c, "exec "+name+" "+strings.Join(assignments, ", "))
+	return bound(c, "exec "+name+" "+strings.Join(assignments, ", "), values)
+}
+
+// bound is query for SQL with :Name parameters.
+func bound(c *conn.Connection, text string, values map[string]any) (job, error) {
+	statement, err := database.Compile(c, text)
 	if err != nil {
 		return nil, err
 	}
@@ -86,4 +91,31 @@ func (d *dataset) table(r run) (string, error) {
 		return quote(schema) + "." + quote(wdl.TextAt(properties, "table")), err
 	}
 	return quote(wdl.TextAt(properties, "table")), err
+}
+
+// A quoted text is matched too, so that an @ inside it is left alone.
+var atParameter = regexp.MustCompile(`'[^']*'|@+\w+`)
+
+// sqlOperation compiles a Logic App's query, or its reading of a whole table.
+func (c *compiler) sqlOperation(o Operation) {
+	connection := c.service(o.Service, database.Schemes)
+	c.perform(o.Inputs, func(_ run, inputs any) (job, error) {
+		if o.Kind == Rows {
+			return func(ctx context.Context) (any, error) {
+				rows, err := selectAll(ctx, connection, pathOfID(wdl.Text(inputs)))
+				return withBody(map[string]any{"value": rows}), err
+			}, nil
+		}
+		values, _ := wdl.At(inputs, "queryParameters").(map[string]any)
+		read, err := bound(connection, atParameter.ReplaceAllStringFunc(wdl.TextAt(inputs, "query"), func(token string) string {
+			if _, given := values[token[1:]]; given && token[0] == '@' {
+				return ":" + token[1:]
+			}
+			return token
+		}), values)
+		return func(ctx context.Context) (any, error) {
+			rows, err := read(ctx)
+			return withBody([]any{rows}), err
+		}, err
+	})
 }

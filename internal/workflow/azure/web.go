@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"trestle/internal/adapter/httpout"
+	"trestle/internal/conn"
 	"trestle/internal/fault"
 	"trestle/internal/workflow/azure/wdl"
 )
@@ -28,13 +29,18 @@ func (c *compiler) checkWeb(inputs any) {
 	}
 }
 
-// request prepares a call, whose outputs are those of a Logic App's HTTP action.
-func (c *compiler) request(r run, address string, inputs any) (job, error) {
+// request prepares a call, whose outputs are those of a Logic App's HTTP action. With a server, the address starts from its URL.
+func (c *compiler) request(r run, server *conn.Connection, address string, inputs any) (job, error) {
+	if server != nil {
+		address = server.URL.Scheme + "://" + server.URL.Host + strings.TrimSuffix(server.URL.EscapedPath(), "/") + "/" + strings.TrimPrefix(address, "/")
+	}
 	target, err := url.Parse(address)
 	if err != nil {
 		return nil, errors.New("the address is not a URL")
 	}
-	connection, err := httpout.ConnectionTo(c.Connections, target)
+	if server == nil {
+		server, err = httpout.ConnectionTo(c.Connections, target)
+	}
 	if queries := wdl.At(inputs, "queries"); len(names(queries)) > 0 {
 		query := target.Query()
 		for _, name := range names(queries) {
@@ -51,7 +57,7 @@ func (c *compiler) request(r run, address string, inputs any) (job, error) {
 		request.Body = bytes.NewReader(body)
 	}
 	return func(ctx context.Context) (any, error) {
-		response, err := httpout.Call(ctx, connection, request)
+		response, err := httpout.Call(ctx, server, request)
 		if err != nil {
 			return nil, err
 		}
@@ -97,7 +103,7 @@ func (c *compiler) httpAction(inputs any) {
 		return
 	}
 	c.checkWeb(inputs)
-	c.perform(inputs, func(r run, inputs any) (job, error) { return c.request(r, wdl.TextAt(inputs, "uri"), inputs) })
+	c.perform(inputs, func(r run, inputs any) (job, error) { return c.request(r, nil, wdl.TextAt(inputs, "uri"), inputs) })
 }
 
 func bodyOnly(inputs any) (body, arguments any) { return wdl.At(inputs, "body"), nil }
@@ -122,11 +128,12 @@ func (c *compiler) webActivity(at func(...string) any) {
 		return
 	}
 	inputs["url"], inputs["method"], inputs["authentication"] = at("url"), at("method"), at("authentication")
-	if c.checkWeb(inputs); at("url") == nil {
-		c.refuse("it has no url: a call through a Fabric connection is not supported")
+	var server *conn.Connection
+	if c.checkWeb(inputs); at("url") == nil { // as Fabric writes it
+		server, inputs["url"] = c.service(wdl.TextAt(c.current.source, "externalReferences", "connection"), []string{"https", "http"}), at("relativeUrl")
 	}
 	c.perform(inputs, func(r run, inputs any) (job, error) {
-		call, err := c.request(r, wdl.TextAt(inputs, "url"), inputs)
+		call, err := c.request(r, server, wdl.TextAt(inputs, "url"), inputs)
 		return func(ctx context.Context) (any, error) { return webOutput(call(ctx)) }, err
 	})
 }
