@@ -118,9 +118,10 @@ func (s selection) inTime(entry vfs.Entry) bool {
 func (s selection) entries(ctx context.Context) (entries []vfs.Entry, err error) {
 	if s.single() {
 		entry, err := s.folder.Join(s.name).Stat(ctx)
-		if entry.Name, entries = s.name, nil; err != nil {
+		if err != nil {
 			return nil, fmt.Errorf("%s: %w", s.folder.Join(s.name), err)
 		}
+		entry.Name = s.name
 		entries = []vfs.Entry{entry}
 	} else {
 		entries, err = s.folder.List(ctx, []string{cmp.Or(s.name, "*")}, s.recursive)
