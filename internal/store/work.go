@@ -63,9 +63,10 @@ func (u *Unit) ConsumeWork(w Work) {
 
 // Unpark makes the oldest work that is parked under a key due, unless some is already.
 func (u *Unit) Unpark(port, key string) {
-	const underKey = "from work indexed by work_by_key where port = ? and key = ? and key <> '' and due = ?"
-	u.exec("update work set due = ? where port = ? and due = ? and id = (select min(id) "+underKey+") and not exists (select 1 "+underKey+")",
-		DueFirst, port, DueParked, port, key, DueParked, port, key, DueFirst)
+	// As a range, due does not tempt the planner to walk the primary key through every key's work.
+	const oldest = "(select id from work where port = ? and key = ? and key <> '' and due between ? and ? order by due, id limit 1)"
+	u.exec("update work set due = ? where port = ? and due = ? and id = "+oldest+" and not exists "+oldest,
+		DueFirst, port, DueParked, port, key, DueParked, DueParked, port, key, DueFirst, DueFirst)
 }
 
 // Parked counts, by key, the messages of a port that are parked, or were and are due now.
