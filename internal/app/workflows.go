@@ -50,36 +50,37 @@ func (b *builder) addEntrances(workflows setting.Named[Workflow], routes *http.S
 func (b *builder) buildWorkflows(workflows setting.Named[Workflow], send setting.Named[SendPort]) {
 	orchestrations := b.orchestrations(workflows, send)
 	for _, entry := range workflows {
-		if entry.Value.File != "" {
-			program, err := compileOrchestration(orchestrations, entry)
-			b.blame(entry.Node, err)
-			b.app.Plan.Workflows = append(b.app.Plan.Workflows, program)
-			continue
+		var program *workflow.Program
+		var err error
+		switch {
+		case entry.Value.File != "":
+			program, err = compileOrchestration(orchestrations, entry)
+		case entry.Value.Given() && entry.Node.Get("steps") == nil:
+			program, err = b.compileAzure(entry)
+		default:
+			program, err = b.compileSteps(workflows, entry)
 		}
-		if entry.Value.Given() && entry.Node.Get("steps") == nil {
-			program, err := b.compileAzure(entry)
-			b.blame(entry.Node, err)
-			b.app.Plan.Workflows = append(b.app.Plan.Workflows, program)
-			continue
-		}
-		if entry.Value.Given() || entry.Node.Get("steps") == nil || entry.Value.Ports != nil || entry.Value.Pipelines != nil || entry.Value.Connection != "" {
-			b.blame(entry.Node, errors.New("a workflow needs one of steps, orchestration (with its ports), datafactory and logicapp"))
-		}
-		env := yamlflow.Env{
-			Connections: b.app.connections, PortSteps: b.Registry.Steps.Names(), BuildStep: b.step,
-			CheckPort: func(name string) error { return b.checkEnabled(store.SendPort, name) },
-			CheckCall: func(name string, arguments []string) error { return b.checkCall(workflows, name, arguments) },
-			Uses: func(at *setting.Node, uses expr.Uses, variables []string) {
-				b.later(at, func(known *properties) error { return known.checkTemplate(uses, variables) })
-			},
-			UsesFilter: func(at *setting.Node, filter *expr.Filter) {
-				b.later(cmp.Or(at, entry.Node), func(known *properties) error { return b.checkFilter(filter, known) })
-			},
-		}
-		program, err := yamlflow.Compile(setting.Entry[yamlflow.Settings]{Name: entry.Name, Node: entry.Node, Value: entry.Value.Settings}, env)
 		b.blame(entry.Node, err)
 		b.app.Plan.Workflows = append(b.app.Plan.Workflows, program)
 	}
+}
+
+func (b *builder) compileSteps(workflows setting.Named[Workflow], entry setting.Entry[Workflow]) (*workflow.Program, error) {
+	if entry.Value.Given() || entry.Node.Get("steps") == nil || entry.Value.Ports != nil || entry.Value.Pipelines != nil || entry.Value.Connection != "" {
+		b.blame(entry.Node, errors.New("a workflow needs one of steps, orchestration (with its ports), datafactory and logicapp"))
+	}
+	env := yamlflow.Env{
+		Connections: b.app.connections, PortSteps: b.Registry.Steps.Names(), BuildStep: b.step,
+		CheckPort: func(name string) error { return b.checkEnabled(store.SendPort, name) },
+		CheckCall: func(name string, arguments []string) error { return b.checkCall(workflows, name, arguments) },
+		Uses: func(at *setting.Node, uses expr.Uses, variables []string) {
+			b.later(at, func(known *properties) error { return known.checkTemplate(uses, variables) })
+		},
+		UsesFilter: func(at *setting.Node, filter *expr.Filter) {
+			b.later(cmp.Or(at, entry.Node), func(known *properties) error { return b.checkFilter(filter, known) })
+		},
+	}
+	return yamlflow.Compile(setting.Entry[yamlflow.Settings]{Name: entry.Name, Node: entry.Node, Value: entry.Value.Settings}, env)
 }
 
 // names returns the names of the parts of a kind, enabled or not.
